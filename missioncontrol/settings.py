@@ -1,18 +1,21 @@
 """Django settings. Everything that varies comes from the environment or the data home."""
 
+import os
 from pathlib import Path
+from urllib.parse import urlsplit
 
-import environ
+from django.core.exceptions import ImproperlyConfigured
+from psycopg.conninfo import conninfo_to_dict
 
 from missioncontrol import limits
 from missioncontrol.home import Home
+from missioncontrol.logs import logging_config
 
-env = environ.Env()
 PACKAGE = Path(__file__).parent
 
 HOME = Home.current()
 SECRET_KEY = HOME.secret_key()
-PUBLIC_URL = env.str("MISSIONCONTROL_PUBLIC_URL", "").rstrip("/")
+PUBLIC_URL = os.environ.get("MISSIONCONTROL_PUBLIC_URL", "").rstrip("/")
 REDIS_URL = HOME.redis_url()
 WORKER_THREADS = 256
 
@@ -24,7 +27,9 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.messages",
     "django.contrib.staticfiles",
+    "django_htmx",
     "rest_framework",
+    "drf_spectacular",
     "missioncontrol",
     "notifications",
     "agents",
@@ -32,11 +37,80 @@ INSTALLED_APPS = [
     "chat",
     "ceo",
 ]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+]
 ROOT_URLCONF = "missioncontrol.urls"
+ASGI_APPLICATION = "missioncontrol.asgi.application"
+LOGGING = logging_config()
 
-DATABASES = {"default": env.db_url_config(HOME.database_url())}
+_address = conninfo_to_dict(HOME.database_url())
+# A frozen process loses its transaction, and with it its locks, before those who wait for them give up.
+_time_limits = "-c idle_in_transaction_session_timeout=10s -c lock_timeout=15s"
+# Pauses between attempts to reconnect double. Giving up early lets the next request start again with short ones.
+_pool = {"min_size": 1, "max_size": 16, "max_idle": 20, "timeout": 30, "reconnect_timeout": 3, "num_workers": 2}
+DATABASES = {
+    "default": {
+        "ENGINE": "missioncontrol.postgres",
+        **{name.upper(): _address.pop(name, "") for name in ("user", "password", "host", "port")},
+        "NAME": _address.pop("dbname", ""),
+        "OPTIONS": {
+            "connect_timeout": 5,
+            **_address,
+            "options": f"{_time_limits} {_address.get('options', '')}".strip(),
+            "pool": _pool,
+        },
+    }
+}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 DATA_UPLOAD_MAX_MEMORY_SIZE = limits.REQUEST_BYTES
+
+CHANNEL_LAYERS = {
+    "default": {"BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer", "CONFIG": {"hosts": [REDIS_URL]}}
+}
+
+_public = urlsplit(PUBLIC_URL.lower())
+if PUBLIC_URL and (_public.scheme not in ("http", "https") or not _public.hostname or _public.path or _public.query):
+    raise ImproperlyConfigured(f"MISSIONCONTROL_PUBLIC_URL must look like https://host[:port], not {PUBLIC_URL}.")
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
+CSRF_TRUSTED_ORIGINS = []
+if PUBLIC_URL:
+    ALLOWED_HOSTS.append(_public.netloc.removesuffix(f":{_public.port}"))
+    # Browsers leave the scheme's own port out of an origin.
+    CSRF_TRUSTED_ORIGINS.append(_public.geturl().removesuffix(":443" if _public.scheme == "https" else ":80"))
+if _public.scheme == "https":
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+# Cookies ignore ports, so Django's usual names would clash with any Django project that the operator runs locally.
+SESSION_COOKIE_NAME = "missioncontrol_session"
+CSRF_COOKIE_NAME = "missioncontrol_csrf"
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'self'"],
+        "base-uri": ["'none'"],
+        "form-action": ["'self'"],
+        "frame-ancestors": ["'none'"],
+        "object-src": ["'none'"],
+    }
+}
+
+AUTHENTICATION_BACKENDS = ["sesame.backends.ModelBackend"]
+LOGIN_URL = "/login"
+LOGIN_REDIRECT_URL = "/"
+SESAME_ONE_TIME = True
+SESAME_MAX_AGE = 15 * 60
+SESAME_TOKENS = ["sesame.tokens_v2"]
+
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True
 
 # A wheel carries the templates inside the package; a checkout has them at the top.
 TEMPLATE_DIRS = [PACKAGE.parent / "templates", PACKAGE / "templates"]
@@ -65,6 +139,13 @@ REST_FRAMEWORK = {
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "missioncontrol.rest.explain_error",
     "UNAUTHENTICATED_USER": None,
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Mission Control",
+    "VERSION": "1",
+    "SCHEMA_PATH_PREFIX": "/api",
+    "COMPONENT_SPLIT_REQUEST": True,
+    "SERVE_INCLUDE_SCHEMA": False,
 }
 
 TIME_ZONE = "UTC"
