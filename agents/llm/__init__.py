@@ -1,5 +1,8 @@
 """Streaming calls to language models, and what they cost."""
 
+from agents.llm.calls import list_models, stream
+from agents.llm.catalog import Rates, rates_for, resolve_model
+from agents.llm.transcript import request_bytes
 from agents.llm.types import (
     Endpoint,
     Interrupted,
@@ -18,6 +21,7 @@ __all__ = [
     "Endpoint",
     "Interrupted",
     "ModelError",
+    "Rates",
     "Reply",
     "Request",
     "ToolCall",
@@ -26,4 +30,9 @@ __all__ = [
     "Turn",
     "Usage",
     "UserText",
+    "list_models",
+    "rates_for",
+    "request_bytes",
+    "resolve_model",
+    "stream",
 ]
