@@ -10,9 +10,7 @@ from django.http import HttpRequest, JsonResponse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
-from missioncontrol.heartbeats import SILENCE_SECONDS, find_heartbeat
-
-BEATING_PARTS = ("worker", "scheduler")
+from missioncontrol.heartbeats import BEATING_PARTS, SILENCE_SECONDS, find_heartbeat
 
 
 @dataclass(frozen=True)

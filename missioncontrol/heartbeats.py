@@ -9,6 +9,7 @@ import redis
 
 from missioncontrol.home import Home
 
+BEATING_PARTS = ("worker", "scheduler")
 INTERVAL_SECONDS = 2
 SILENCE_SECONDS = 10
 

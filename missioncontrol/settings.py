@@ -1,6 +1,7 @@
 """Django settings. Everything that varies comes from the environment or the data home."""
 
 import os
+import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -77,10 +78,11 @@ CHANNEL_LAYERS = {
     "default": {"BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer", "CONFIG": {"hosts": [REDIS_URL]}}
 }
 
-_public = urlsplit(PUBLIC_URL.lower())
-if PUBLIC_URL and (_public.scheme not in ("http", "https") or not _public.hostname or _public.path or _public.query):
+if PUBLIC_URL and not re.fullmatch(r"https?://([\w.-]+|\[[\da-f:]+\])(:[1-9]\d{0,4})?", PUBLIC_URL.lower()):
     raise ImproperlyConfigured(f"MISSIONCONTROL_PUBLIC_URL must look like https://host[:port], not {PUBLIC_URL}.")
-ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
+_public = urlsplit(PUBLIC_URL.lower())
+LOOPBACK_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
+ALLOWED_HOSTS = [*LOOPBACK_HOSTS]
 CSRF_TRUSTED_ORIGINS = []
 if PUBLIC_URL:
     ALLOWED_HOSTS.append(_public.netloc.removesuffix(f":{_public.port}"))

@@ -1,0 +1,5 @@
+release: python manage.py release
+web: python -m missioncontrol.roles web $PORT
+worker: python -m missioncontrol.roles worker
+beat: python -m missioncontrol.roles beat
+flower: python -m missioncontrol.roles flower $PORT

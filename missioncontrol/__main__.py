@@ -1,0 +1,3 @@
+from missioncontrol.cli import main
+
+main(prog_name="missioncontrol")

@@ -1,0 +1,30 @@
+"""The web process: HTTP and websockets."""
+
+import os
+import warnings
+
+import django
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "missioncontrol.settings")
+django.setup(set_prefix=False)
+
+from channels.auth import AuthMiddlewareStack
+from channels.routing import ProtocolTypeRouter, URLRouter
+from channels.security.websocket import WebsocketDenier
+from django.urls import re_path
+
+import missioncontrol.urls  # noqa: F401  A fault in any view stops the start, not the first request.
+from missioncontrol.entrance import Entrance
+from missioncontrol.handler import OneThreadHandler
+
+# WhiteNoise streams from files, which Django reads whole under ASGI. Static files are small.
+warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")
+
+# Each consumer decides who may connect; `scope["user"]` holds whoever the login cookie names.
+websocket_routes = [
+    re_path("", WebsocketDenier.as_asgi()),
+]
+
+application = Entrance(
+    ProtocolTypeRouter({"http": OneThreadHandler(), "websocket": AuthMiddlewareStack(URLRouter(websocket_routes))})
+)

@@ -1,0 +1,84 @@
+"""The long-lived processes, as the launcher and the Procfile start them: `python -m missioncontrol.roles ROLE`.
+
+They call Celery directly, because its own command would load Flower and Tornado into each of them.
+"""
+
+import gc
+import os
+import resource
+import sys
+import warnings
+from collections.abc import Callable
+
+from missioncontrol.home import Home
+
+OPEN_FILES = 10_000
+
+
+def run_web(port: str, descriptor: str = "") -> None:
+    """Serve on the port, or on the socket that the launcher has already bound to it."""
+    os.environ["DJANGO_SETTINGS_MODULE"] = "missioncontrol.settings"
+    from daphne.cli import CommandLineInterface
+
+    import missioncontrol.asgi  # noqa: F401
+
+    Home.current().record_url(f"http://127.0.0.1:{port}")
+    address = ["--fd", descriptor] if descriptor else ["--bind", "127.0.0.1", "--port", port]
+    _finish_loading()
+    # Verbosity 0 turns off the access log, which would hold login links.
+    CommandLineInterface().run([*address, "--verbosity", "0", "missioncontrol.asgi:application"])
+
+
+def run_worker() -> None:
+    os.environ.update(DJANGO_SETTINGS_MODULE="missioncontrol.settings", CELERY_SKIP_CHECKS="1")
+    from celery.exceptions import SecurityWarning
+
+    from missioncontrol.celery import app
+    from missioncontrol.settings import WORKER_THREADS
+
+    warnings.simplefilter("ignore", SecurityWarning)  # About root and pickle; jobs are JSON.
+    worker = app.Worker(
+        concurrency=WORKER_THREADS, without_mingle=True, without_gossip=True, quiet=True, redirect_stdouts=False
+    )
+    _finish_loading()
+    worker.start()
+    sys.exit(worker.exitcode)
+
+
+def run_beat() -> None:
+    os.environ.pop("DJANGO_SETTINGS_MODULE", None)  # Or Celery would load Django.
+    from missioncontrol.celery import app
+
+    _finish_loading()
+    app.Beat(quiet=True, redirect_stdouts=False, socket_timeout=None).run()
+
+
+def run_flower(port: str) -> None:
+    os.environ["FLOWER_BASIC_AUTH"] = f"operator:{Home.current().secret('flower')}"
+    from missioncontrol.celery import app
+
+    _finish_loading()
+    app.start(["flower", "--address=127.0.0.1", f"--port={port}"])
+
+
+ROLES: dict[str, Callable[..., None]] = {"web": run_web, "worker": run_worker, "beat": run_beat, "flower": run_flower}
+
+
+def run_role(name: str, *arguments: str) -> None:
+    gc.disable()  # Imports make many lasting objects and little garbage.
+    home = Home.current()
+    os.environ["MISSIONCONTROL_HOME"] = str(home.path)
+    os.chdir(home.state)  # Celery and Daphne import from the current folder, which may be somebody's project.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 < soft < OPEN_FILES:  # Hundreds of runs each hold pipes and sockets.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, OPEN_FILES) if hard > 0 else OPEN_FILES, hard))
+    ROLES[name](*arguments)
+
+
+def _finish_loading() -> None:
+    gc.freeze()
+    gc.enable()
+
+
+if __name__ == "__main__":
+    run_role(*sys.argv[1:])
