@@ -2,11 +2,14 @@
 
 import zlib
 
+from django.conf import settings
 from django.db import connection
 
 
 def release_connection() -> None:
     """Hand this thread's connection back to the pool before waiting for a model, git or a command."""
+    if not settings.configured or connection.connection is None:
+        return
     if connection.in_atomic_block:
         raise RuntimeError("Slow work must not happen inside a transaction.")
     connection.close()
