@@ -13,6 +13,8 @@ from missioncontrol.logs import logging_config
 SCHEDULE = {
     "missions.jobs.sweep": 3,
 }
+# The jobs that start waiting work.
+DISPATCHERS = ["missions.jobs.dispatch"]
 
 
 class Scheduler(beat.Scheduler):
@@ -50,7 +52,6 @@ app.conf.update(
     task_publish_retry=False,
     task_ignore_result=True,
     worker_pool="threads",
-    worker_cancel_long_running_tasks_on_connection_loss=False,
     beat_scheduler=f"{__name__}:Scheduler",
     beat_max_loop_interval=heartbeats.INTERVAL_SECONDS,
     beat_schedule={

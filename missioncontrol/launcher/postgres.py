@@ -66,13 +66,12 @@ def _create_database(supervisor: Supervisor, folder: Path, *, durable: bool) -> 
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(mode=0o700)
     home.secret("postgres")
-    command: list[str | Path] = [
-        *(*_disguise_root(draft), program("initdb"), "-D", draft, "--no-instructions"),
+    options = [
         *(f"--username={DATABASE_USER}", f"--pwfile={home.folder('secrets') / 'postgres'}", "--auth=scram-sha-256"),
         *("--encoding=UTF8", "--locale=C", "--locale-provider=builtin", "--builtin-locale=C.UTF-8"),
         *([] if durable else ["--no-sync"]),
     ]
-    supervisor.run(Program("initdb", command, ENVIRONMENT))
+    supervisor.run(Program("initdb", [*_disguise_root(draft), program("initdb"), draft, *options], ENVIRONMENT))
     draft.rename(folder)
 
 
