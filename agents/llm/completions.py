@@ -1,12 +1,11 @@
 """Chat Completions, as Ollama and other OpenAI-compatible servers speak it."""
 
-import json
 import re
 from collections.abc import Callable
 
-from agents.llm.transcript import Prompt, alternate, parse_arguments
+from agents.llm.transcript import Prompt, alternate, valid_arguments
 from agents.llm.types import Json, Reply, Request, Stop
-from agents.llm.wire import DraftCall, Wire, split_usage
+from agents.llm.wire import DraftCall, Wire, describe_function, split_usage
 
 # OpenAI's reasoning models refuse `max_tokens`, and many other servers know nothing else.
 REFUSES_MAX_TOKENS = re.compile(r"gpt-[5-9]|o\d")
@@ -35,10 +34,7 @@ class Completions(Wire):
             "messages": messages,
         }
         if request.tools:
-            body["tools"] = [
-                {"type": "function", "function": {"name": t.name, "description": t.description, "parameters": t.schema}}
-                for t in request.tools
-            ]
+            body["tools"] = [{"type": "function", "function": describe_function(tool)} for tool in request.tools]
         if reasoning and request.think:
             body["reasoning_effort"] = "high"
         return body
@@ -46,7 +42,7 @@ class Completions(Wire):
     def _assistant(self, reply: Reply, reasoning: bool) -> Json:
         message: Json = {"role": "assistant", "content": reply.text}
         for call in reply.tool_calls:
-            function = {"name": call.name, "arguments": json.dumps(parse_arguments(call), ensure_ascii=False)}
+            function = {"name": call.name, "arguments": valid_arguments(call)}
             message.setdefault("tool_calls", []).append({"id": call.id, "type": "function", "function": function})
         for kept in reply.reasoning:
             if reasoning and kept.get("wire") == self.path:

@@ -3,9 +3,10 @@
 import ssl
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx2
 
@@ -99,13 +100,11 @@ def _base_url(endpoint: Endpoint) -> httpx2.URL:
     text = (endpoint.base_url or DEFAULT_URLS.get(endpoint.kind, "")).rstrip("/")
     if endpoint.kind == "ollama":
         text = f"{text.removesuffix('/v1')}/v1"
-    try:
-        url = httpx2.URL(text)
-    except httpx2.InvalidURL:
-        url = httpx2.URL()
-    if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
-        raise ModelError("The provider's base URL must look like http://HOST:PORT/v1.", "configuration", rejected=True)
-    return url
+    with suppress(ValueError, httpx2.InvalidURL):
+        parts = urlsplit(text)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return httpx2.URL(text)
+    raise ModelError("The provider's base URL is not a valid http:// or https:// URL.", "configuration", rejected=True)
 
 
 def _api_key(endpoint: Endpoint) -> str:

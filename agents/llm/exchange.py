@@ -17,6 +17,7 @@ from agents.llm.wire import Wire
 REASONING_REFUSED = re.compile(r"thinking|reasoning|encrypted.content", re.IGNORECASE)
 LARGEST_EVENT = 32 * 1024 * 1024
 LONGEST_MESSAGE = 800
+SHORTEST_REAL_KEY = 8
 DRAIN_SECONDS = 0.25
 
 
@@ -97,7 +98,9 @@ def _explained(endpoint: Endpoint) -> Iterator[None]:
         yield
     except ModelError as error:
         key = endpoint.api_key.strip()
-        message = str(error).replace(key, "[key]") if key else str(error)
+        # A placeholder key such as "x" is hidden only as a whole word, or the message would be unreadable.
+        pattern = re.escape(key) if len(key) >= SHORTEST_REAL_KEY else rf"(?<!\w){re.escape(key)}(?!\w)"
+        message = re.sub(pattern, "[key]", str(error)) if key else str(error)
         half = LONGEST_MESSAGE // 2  # The advice is at the end.
         error.args = (message if len(message) <= LONGEST_MESSAGE else f"{message[:half]} … {message[-half:]}",)
         raise

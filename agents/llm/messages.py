@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable
 
-from agents.llm.transcript import Prompt, alternate, parse_arguments, replay
+from agents.llm.transcript import Prompt, alternate, replay, valid_arguments
 from agents.llm.types import Json, Reply, Request, Stop, ToolCall, Usage
 from agents.llm.wire import DraftCall, Wire
 
@@ -114,7 +114,7 @@ def _text(text: str) -> Json:
 
 def _block(part: str | ToolCall | Json) -> Json:
     if isinstance(part, ToolCall):
-        return {"type": "tool_use", "id": part.id, "name": part.name, "input": parse_arguments(part)}
+        return {"type": "tool_use", "id": part.id, "name": part.name, "input": json.loads(valid_arguments(part))}
     return _text(part) if isinstance(part, str) else part
 
 

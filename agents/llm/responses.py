@@ -1,12 +1,11 @@
 """OpenAI's Responses API, with nothing stored on the provider's side."""
 
 import hashlib
-import json
 
 from agents.llm.failures import stream_error
-from agents.llm.transcript import Prompt, alternate, parse_arguments, replay
+from agents.llm.transcript import Prompt, alternate, replay, valid_arguments
 from agents.llm.types import Json, Reply, Request, ToolCall
-from agents.llm.wire import DraftCall, Wire, split_usage
+from agents.llm.wire import DraftCall, Wire, describe_function, split_usage
 
 
 class Responses(Wire):
@@ -30,11 +29,7 @@ class Responses(Wire):
             body["instructions"] = request.system
         if request.tools:
             # Strict mode, the default here, would make every optional argument required.
-            body["tools"] = [
-                {"type": "function", "name": t.name, "description": t.description, "parameters": t.schema}
-                | {"strict": False}
-                for t in request.tools
-            ]
+            body["tools"] = [{"type": "function", "strict": False, **describe_function(tool)} for tool in request.tools]
         if reasoning:
             body["include"] = ["reasoning.encrypted_content"]
         if reasoning and request.think:
@@ -49,7 +44,7 @@ class Responses(Wire):
                 content = [{"type": "output_text", "text": part, "annotations": []}]
                 items.append({"type": "message", "role": "assistant", "content": content, **phase})
             elif isinstance(part, ToolCall):
-                arguments = json.dumps(parse_arguments(part), ensure_ascii=False)
+                arguments = valid_arguments(part)
                 items.append({"type": "function_call", "call_id": part.id, "name": part.name, "arguments": arguments})
             elif "phase" in part:
                 phase = part

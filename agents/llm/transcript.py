@@ -72,14 +72,14 @@ def replay(reply: Reply, wire: str) -> list[str | ToolCall | Json]:
     return parts
 
 
-def parse_arguments(call: ToolCall) -> Json:
+def valid_arguments(call: ToolCall) -> str:
     """Servers refuse malformed arguments in the history, even the model's own, so those go back empty."""
     try:
         arguments = json.loads(call.arguments)
-        json.dumps(arguments, allow_nan=False)
+        json.dumps(arguments, allow_nan=False, ensure_ascii=False).encode()
     except (ValueError, RecursionError):
-        return {}
-    return arguments if isinstance(arguments, dict) else {}
+        return "{}"
+    return call.arguments if isinstance(arguments, dict) else "{}"
 
 
 def new_call_id() -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from agents.llm.transcript import clean, new_call_id
-from agents.llm.types import Json, Reply, Request, Stop, ToolCall, Usage
+from agents.llm.types import Json, Reply, Request, Stop, ToolCall, ToolSpec, Usage
 
 
 @dataclass
@@ -76,6 +76,10 @@ def _clean_value(value: object) -> object:
     if isinstance(value, list):
         return [_clean_value(item) for item in value]
     return clean(value) if isinstance(value, str) else value
+
+
+def describe_function(tool: ToolSpec) -> Json:
+    return {"name": tool.name, "description": tool.description, "parameters": tool.schema}
 
 
 def split_usage(prompt: int, details: Json | None, output: int) -> Usage:

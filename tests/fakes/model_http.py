@@ -111,7 +111,11 @@ class Handler(BaseHTTPRequestHandler):
     def _send_event(self, event):
         name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
         data = f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
-        self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+        try:
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+        except ConnectionError:
+            self.fake.abandoned.set()
+            raise
 
     def _send_json(self, status, body, headers=None):
         data = json.dumps(body).encode()

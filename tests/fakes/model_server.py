@@ -37,7 +37,7 @@ class _Listener(ThreadingTCPServer):
 class FakeModelServer:
     """`requests` holds the valid requests, and `rejections` the message of every error status sent.
 
-    Any model name is served but those in `unknown_models`. `abandoned` is set once a client hangs up on a wait.
+    Any model name is served but those in `unknown_models`. `abandoned` is set once a client hangs up midway.
     """
 
     def __init__(self, *, api_key="fake-key-0123456789abcdef", context_window=1_000_000):
