@@ -4,10 +4,15 @@ import os
 from pathlib import Path
 from typing import NoReturn
 
+from agents.sandbox import kernel, landlock, seccomp
 from agents.sandbox.launch import Launch
 
 
 def execute(launch: Launch) -> NoReturn:
+    kernel.forbid_new_privileges()
+    seccomp.close_namespace_gaps()
+    if launch.network:
+        landlock.hide_abstract_sockets()
     # The command's environment travels in a file. On the command line any user could read its secrets, and as
     # bubblewrap's own environment a variable such as LD_PRELOAD would take effect outside the sandbox.
     options = os.memfd_create("options", 0)

@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from agents.sandbox.package_settings import read_cargo_config, read_package_settings, read_proxies
+from agents.sandbox.package_settings import list_named_paths, read_cargo_config, read_package_settings, read_proxies
 from agents.sandbox.toolchains import add_toolchains, find_system
 from missioncontrol.home import Home
 
@@ -40,10 +40,8 @@ def survey_host() -> Host:
 def _survey(*_cache_key: object) -> Host:
     view = find_system()
     settings = read_package_settings()
-    for value in settings.values():
-        for word in (value, *value.split()):  # Certificates, local wheels and the like.
-            if (path := Path(word.removeprefix("file://"))).is_absolute():
-                view.add(path)
+    for path in list_named_paths(settings):
+        view.add(path)
     toolchains = add_toolchains(view)
     view.hide(Home.current().path)
     inherited = {name: os.environ[name] for name in INHERITED if name in os.environ}

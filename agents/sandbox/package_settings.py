@@ -9,6 +9,7 @@ import os
 import re
 import secrets
 import tomllib
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -33,6 +34,16 @@ def read_package_settings() -> dict[str, str]:
     return {name: remove_credentials(value) for name, value in settings.items()}
 
 
+def list_named_paths(settings: dict[str, str]) -> Iterator[Path]:
+    """The certificates, folders of wheels and local indexes that the settings point to."""
+    for value in settings.values():
+        for word in (value, *value.split()):
+            if (path := Path(word.removeprefix("file://"))).is_absolute():
+                yield path
+                if path.name == "simple":  # Such an index links to files that lie beside it.
+                    yield from (path.with_name("packages"), path.with_name("files"))
+
+
 def read_proxies() -> dict[str, str]:
     return {
         name: remove_credentials(value if "://" in value else value.rpartition("@")[2])
@@ -46,7 +57,8 @@ def remove_credentials(text: str) -> str:
 
     The address stays, so that a private index refuses the request instead of a public one answering in its place.
     """
-    return re.sub(r"(?<=://)([^\s?]*)\?\S*", r"\1", re.sub(r"(?<=://)[^\s/]*@", "", text))
+    anonymous = re.sub(r"(?<=://)(?:(?!://)\S)*(?<!/)@", "", text)
+    return re.sub(r"(?<=://)([^\s?]*)\?\S*", r"\1", anonymous)
 
 
 def read_cargo_config() -> str:

@@ -3,6 +3,7 @@
 import atexit
 import json
 import os
+import select
 import signal
 import socket
 import subprocess
@@ -30,12 +31,13 @@ class Process:
 
     def wait(self, timeout: float | None = None) -> int:
         """The exit code, once every process of the command is dead. Raises TimeoutError if that takes too long."""
-        self._channel.settimeout(timeout)
+        answered = select.poll()
+        answered.register(self, select.POLLIN)
+        if not answered.poll(None if timeout is None else timeout * 1000):
+            raise TimeoutError
         try:
             # Peeking leaves the answer for other threads and later calls.
             answer = self._channel.recv(1, socket.MSG_PEEK)
-        except BlockingIOError:
-            raise TimeoutError from None
         except ConnectionResetError:
             answer = b""
         return answer[0] if answer else 128 + signal.SIGKILL

@@ -17,8 +17,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from agents.sandbox import bubblewrap, kernel, seatbelt
+from agents.sandbox import kernel, seatbelt
 from agents.sandbox.launch import Launch
+
+if sys.platform == "linux":
+    from agents.sandbox import broker, bubblewrap, landlock
 
 CANNOT_START = 126
 
@@ -78,21 +81,27 @@ def _watch_signals() -> int:
 
 
 def _fork(launch: Launch, stdio: list[int]) -> int:
+    ours, theirs = socket.socketpair()
     if (child := os.fork()) == 0:
         try:
             for target, fd in enumerate(stdio):
                 os.dup2(fd, target)
-            _become(launch)
+            _become(launch, theirs)
         except Exception as error:
             os.write(2, f"Could not start {launch.argv[0]}: {error}\n".encode(errors="replace"))
         finally:
             os._exit(CANNOT_START)
     for fd in stdio:
         os.close(fd)
+    theirs.close()
+    with ours:
+        if launch.backend == "landlock":
+            for listener in socket.recv_fds(ours, 1, 1)[1]:
+                broker.Broker(listener, launch).start()
     return child
 
 
-def _become(launch: Launch) -> NoReturn:
+def _become(launch: Launch, supervisor: socket.socket) -> NoReturn:
     os.setsid()
     kernel.die_with_parent()
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
@@ -100,8 +109,8 @@ def _become(launch: Launch) -> NoReturn:
     os.chdir(launch.cwd)
     if launch.backend == "bubblewrap":
         bubblewrap.execute(launch)
-    if launch.backend == "landlock":
-        raise OSError("Landlock is not available.")
+    if launch.backend == "landlock" and (listener := landlock.confine(launch)) is not None:
+        socket.send_fds(supervisor, [b"."], [listener])
     argv = seatbelt.wrap(launch) if launch.backend == "sandbox-exec" else launch.argv
     os.execvpe(argv[0], argv, launch.env)
 

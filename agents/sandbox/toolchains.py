@@ -12,10 +12,10 @@ SYSTEM = """
 """.split()  # noqa: SIM905
 # Most of /etc is left out: it holds the host's keys and passwords, which are readable if the operator is root.
 SETTINGS = """
-    passwd group nsswitch.conf hosts resolv.conf gai.conf services protocols localtime os-release mime.types
+    passwd group nsswitch.conf hosts resolv.conf gai.conf services protocols localtime timezone *-release debian_version
     ld.so.cache alternatives fonts ssl/certs ssl/cert.pem ssl/openssl.cnf pki/tls/certs pki/tls/cert.pem
     pki/tls/openssl.cnf pki/ca-trust ca-certificates/extracted crypto-policies java java-* maven/m2.conf maven/logging
-    python3* php R chromium chromium.d
+    mime.types apache2/mime.types httpd/conf/mime.types python3* php R chromium chromium.d
 """.split()  # noqa: SIM905
 
 # Of the folder above a `bin`, only these are shown. The rest may be anything: ~/.cargo keeps its tokens there.
