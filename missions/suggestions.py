@@ -117,10 +117,14 @@ def _for_node(files: CommitFiles, paths: set[str]) -> Suggestion:
     install = next((NODE_INSTALLS[name] for name in NODE_INSTALLS if name in paths), "npm install --no-package-lock")
     if install.startswith("yarn") and ".yarnrc.yml" in paths:
         install = "yarn install --immutable"
-    script = look_up(parse_manifest(files, "package.json", json.loads), "scripts.test")
+    package = parse_manifest(files, "package.json", json.loads)
+    script = look_up(package, "scripts.test")
     if not isinstance(script, str) or "no test specified" in script:
         return Suggestion(install)
     manager = install.split()[0]
+    if manager == "npm" and re.search(r"\baud(it)?\b", str(look_up(package, "scripts.posttest"))):
+        # An audit asks the registry, which a check cannot reach.
+        return Suggestion(install, "npm run pretest --if-present && CI=true npm test --ignore-scripts")
     # Without CI, some runners wait for edits instead of ending. `bun test` would ignore the script.
     return Suggestion(install, f"CI=true {manager} {'run test' if manager == 'bun' else 'test'}")
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from missions.git.command import Git, as_text, join_paths
+from missions.git.command import TIME_LIMIT, Git, as_text, join_paths
 from missions.git.disk import mode_of, read_or_empty, wait_for_lock, write_durably
 from missions.git.errors import BranchMoved, MustWait
 from missions.git.source import Source, explain_failure, git_in
@@ -140,7 +140,8 @@ class Landing:
         started = self.journal.stat().st_mtime_ns
         record = json.loads(self.journal.read_text())
         folder = Path(record["folder"])
-        locks = [lock for lock in map(Path, record["locks"]) if mode_of(lock) and lock.stat().st_mtime_ns >= started]
+        our_time = range(started, started + TIME_LIMIT * 10**9)
+        locks = [lock for lock in map(Path, record["locks"]) if mode_of(lock) and lock.stat().st_mtime_ns in our_time]
         if locks and _is_git_running_in(folder):
             raise MustWait(f"{locks[0]} exists while git is running in {folder}.")
         for lock in locks:
@@ -174,5 +175,7 @@ class Landing:
 
 
 def _is_git_running_in(folder: Path) -> bool:
-    gits = (process for process in psutil.process_iter(["name", "cwd"]) if process.info["name"] == "git")
-    return any(Path(process.info["cwd"] or "/").is_relative_to(folder) for process in gits)
+    """Whether a git other than one of our own could be the owner of a lock file."""
+    processes = (process.info for process in psutil.process_iter(["name", "cwd", "ppid"]))
+    gits = (info for info in processes if info["name"] == "git" and info["ppid"] != os.getpid())
+    return any(Path(info["cwd"] or "/").is_relative_to(folder) for info in gits)

@@ -49,6 +49,7 @@ __pycache__/
 .coverage
 node_modules/
 .eslintcache
+.nyc_output/
 .DS_Store
 """
 

@@ -26,6 +26,7 @@ from missions.git.store import Store, parse_entries
 # Left in a tracked folder, these would steer git for the next task. Tracked ones come back with the check-out.
 STEERING_FILES = {".git", ".gitignore", ".gitattributes"}
 GITLINK = "160000"
+CACHE_TAG = b"CACHEDIR.TAG"
 
 T = TypeVar("T")
 
@@ -148,6 +149,9 @@ class Worktree:
         patterns = [f"--exclude={as_ignore_pattern(path)}" for path in exclude]
         while True:
             paths = _run(git, "ls-files", "-z", "--others", "--exclude-standard", *patterns).fields
+            # The tag is how Cargo, among others, marks a folder as a cache.
+            caches = tuple(path.removesuffix(CACHE_TAG) for path in paths if path.endswith(b"/" + CACHE_TAG))
+            paths = [path for path in paths if not path.startswith(caches)]
             nested = [path for path in paths if path.endswith(b"/")]
             if not nested:
                 return paths
