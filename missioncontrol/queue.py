@@ -7,7 +7,7 @@ from django.db import transaction
 from kombu.exceptions import OperationalError
 from redis import RedisError
 
-from missioncontrol.celery import app
+from missioncontrol.celery import DISPATCHERS, app
 
 logger = logging.getLogger(__name__)
 
@@ -32,3 +32,9 @@ def enqueue(job_name: str, *args: object) -> None:
 def enqueue_on_commit(job_name: str, *args: object) -> None:
     """Send the job once the current transaction has committed, or now if there is none."""
     transaction.on_commit(lambda: enqueue(job_name, *args))
+
+
+def wake_waiting_work() -> None:
+    """Something that work may be waiting for has changed: a cap, an agent, a free place."""
+    for job_name in DISPATCHERS:
+        enqueue_on_commit(job_name)

@@ -19,6 +19,8 @@ SECRET_KEY = HOME.secret_key()
 PUBLIC_URL = os.environ.get("MISSIONCONTROL_PUBLIC_URL", "").rstrip("/")
 REDIS_URL = HOME.redis_url()
 WORKER_THREADS = 256
+CONCURRENT_CHECKS = int(os.environ.get("MISSIONCONTROL_CONCURRENT_CHECKS") or max(2, os.cpu_count() or 2))
+LEASE_SECONDS = int(os.environ.get("MISSIONCONTROL_LEASE_SECONDS", "30"))
 
 INSTALLED_APPS = [
     "django.contrib.admin",
@@ -133,13 +135,13 @@ TEMPLATES = [
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["agents.api.authentication.BearerAuthentication"],
-    "DEFAULT_PERMISSION_CLASSES": ["missioncontrol.rest.OperatorOnly"],
-    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_PARSER_CLASSES": ["missioncontrol.rest.BodyParser"],
-    "DEFAULT_PAGINATION_CLASS": "missioncontrol.rest.NewestFirst",
+    "DEFAULT_PERMISSION_CLASSES": ["missioncontrol.rest.conventions.OperatorOnly"],
+    "DEFAULT_RENDERER_CLASSES": ["missioncontrol.rest.conventions.Renderer"],
+    "DEFAULT_PARSER_CLASSES": ["missioncontrol.rest.conventions.BodyParser"],
+    "DEFAULT_PAGINATION_CLASS": "missioncontrol.rest.conventions.NewestFirst",
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
-    "EXCEPTION_HANDLER": "missioncontrol.rest.explain_error",
+    "EXCEPTION_HANDLER": "missioncontrol.rest.conventions.explain_error",
     "UNAUTHENTICATED_USER": None,
 }
 SPECTACULAR_SETTINGS = {

@@ -1,13 +1,22 @@
 """Every HTTP route."""
 
 from django.contrib import admin
-from django.urls import path
+from django.urls import include, path, re_path
 from sesame.views import LoginView
 
 from missioncontrol.health import health_view
+from missioncontrol.rest.resources import no_such_endpoint
+
+api = [
+    path("", include("missions.api.urls")),
+    path("", include("agents.api.urls")),
+    path("", include("notifications.api")),
+    re_path("", no_such_endpoint),
+]
 
 urlpatterns = [
     path("health", health_view, name="health"),
+    path("api/", include(api)),
     path("login", LoginView.as_view(), name="login"),
     path("admin/", admin.site.urls),
 ]

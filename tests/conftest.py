@@ -15,7 +15,7 @@ from django.db import connection, transaction
 from missioncontrol.home import Home
 from tests.environment import clean_environment
 
-pytest_plugins = ["tests.fixtures"] if Path(__file__).with_name("fixtures.py").exists() else []
+pytest_plugins = ["tests.fixtures", "tests.fakes.fixtures"]
 
 TABLES_FILLED_BY_MIGRATE = {"django_migrations", "django_content_type", "auth_permission"}
 
@@ -49,7 +49,6 @@ def servers():
 def django_db_setup(servers, django_db_blocker):
     with django_db_blocker.unblock():
         call_command("migrate", verbosity=0)
-        call_command("migrate", verbosity=0, run_syncdb=True)
         tables = set(connection.introspection.table_names()) - TABLES_FILLED_BY_MIGRATE
     yield sorted(tables)
     with django_db_blocker.unblock():

@@ -1,0 +1,1 @@
+"""Who may do what, and the named operations that agents act through."""

@@ -1,0 +1,134 @@
+"""Named operations: the one way up. Apps register them; tools, MCP, admin requests and routines perform them."""
+
+import inspect
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar, get_type_hints
+
+from django.core.exceptions import ObjectDoesNotExist
+from django.db import models, transaction
+from pydantic import BaseModel
+
+from agents.access.permissions import Level, Permission, level_of, levels_of, require_live, require_operator
+from agents.models import AdminRequest, Run
+from agents.money.allowances import allowance_id_of, draw_or_refuse, report_exhausted
+from agents.redaction import Redactor
+from agents.runs.guidance import give_guidance
+from agents.tools import Tool
+from missioncontrol.actor import Actor
+from missioncontrol.errors import Forbidden, Refused
+from missioncontrol.validation import parse
+from notifications.events import record_event
+from notifications.kinds import Kind
+
+
+@dataclass(frozen=True)
+class Done:
+    """What to tell the caller, and the row that was made or changed. An AdminRequest means that it is pending."""
+
+    text: str
+    row: models.Model | None = None
+
+
+@dataclass(frozen=True)
+class Operation:
+    name: str
+    description: str
+    arguments: type[BaseModel]
+    function: Callable[[Any, Actor], Done]
+    permission: Permission | None
+    offered_in: Collection[str]
+    ends_run: bool
+
+
+OPERATIONS: dict[str, Operation] = {}
+
+FunctionT = TypeVar("FunctionT", bound=Callable[[Any, Actor], Done])
+
+
+def operation(
+    name: str, *, permission: Permission | None, offered_in: Collection[str] = (), ends_run: bool = False
+) -> Callable[[FunctionT], FunctionT]:
+    """Register `function(arguments, by)`, from an app's `operations` module.
+
+    Its docstring is the tool's description, and `offered_in` names the kinds of run that get it as a tool.
+    """
+
+    def register(function: FunctionT) -> FunctionT:
+        description = " ".join((inspect.getdoc(function) or "").split())
+        arguments = get_type_hints(function)["arguments"]
+        OPERATIONS[name] = Operation(name, description, arguments, function, permission, offered_in, ends_run)
+        return function
+
+    return register
+
+
+def perform(name: str, arguments: Any, *, by: Actor) -> Done:
+    """Carry out an operation from JSON arguments, or file an admin request if the actor may only ask for it."""
+    if (chosen := OPERATIONS.get(name)) is None:
+        raise Refused(f"There is no operation called {name}.", gate="operation")
+    parsed = parse(chosen.arguments, Redactor.of_instance().within(arguments) if by.is_agent else arguments)
+    if chosen.permission is None:
+        require_live(by)
+    level = level_of(by, chosen.permission) if chosen.permission else Level.ALLOWED
+    if level == Level.DENIED:
+        raise Forbidden(f"{by} does not have the permission {chosen.permission}.")
+    try:
+        return chosen.function(parsed, by) if level == Level.ALLOWED else _file_request(chosen, parsed, by)
+    except Refused as refusal:
+        if refusal.gate == "allowance" and by.is_agent:  # Only now, as the refusal undid its own transaction.
+            report_exhausted(allowance_id_of(by))
+        raise
+    except ObjectDoesNotExist as missing:
+        raise Refused(str(missing).replace("matching query", "with that id"), gate="not_found") from None
+
+
+def tools_for(run: Run) -> list[Tool]:
+    """The operations that this kind of run is offered, less those that its agent is denied."""
+    levels = levels_of(run.agent)
+    return [
+        Tool(each.name, each.description, each.arguments, partial(_use, each.name, run.actor), ends_run=each.ends_run)
+        for each in OPERATIONS.values()
+        if run.kind in each.offered_in and (each.permission is None or levels[each.permission] != Level.DENIED)
+    ]
+
+
+def _use(name: str, by: Actor, arguments: BaseModel) -> str:
+    return perform(name, arguments.model_dump(mode="json", exclude_unset=True), by=by).text
+
+
+@transaction.atomic
+def _file_request(chosen: Operation, arguments: BaseModel, by: Actor) -> Done:
+    request, created = AdminRequest.objects.get_or_create(
+        agent_id=by.agent_id,
+        operation=chosen.name,
+        arguments=arguments.model_dump(mode="json", exclude_unset=True),
+        status=AdminRequest.Status.PENDING,
+        defaults={"run_id": by.run_id},
+    )
+    if created:
+        draw_or_refuse(allowance_id_of(by))
+        summary = f"{by} asks to {chosen.name.replace('_', ' ')}."
+        record_event(Kind.ADMIN_REQUESTED, summary, about=request, by=by, request=request.pk)
+    return Done(f"Pending: this has not happened. It awaits the operator's approval as {request}.", request)
+
+
+@transaction.atomic
+def decide_request(request_id: int, *, approve: bool, note: str = "", by: Actor) -> AdminRequest:
+    """Approval carries the operation out as its agent, once. If a gate refuses it, the request stays pending."""
+    require_operator(by, "decides admin requests")
+    request = AdminRequest.objects.select_for_update().get(pk=request_id)
+    if request.status != AdminRequest.Status.PENDING:
+        raise Refused(f"Admin request {request.pk} is already {request.status}.")
+    if approve:
+        agent = replace(request.agent.as_actor(request.run_id), granted=True)
+        request.result = perform(request.operation, request.arguments, by=agent).text
+    request.status = AdminRequest.Status.APPROVED if approve else AdminRequest.Status.REJECTED
+    request.note = note
+    request.save()
+    summary = f"The request of {request.agent} to {request.operation.replace('_', ' ')} is {request.status}."
+    record_event(Kind.ADMIN_REQUEST_DECIDED, summary, about=request, by=by, request=request.pk)
+    if request.run:
+        give_guidance(request.run.subject, f"{summary} {request.result} {note}".strip(), by=by)
+    return request

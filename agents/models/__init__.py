@@ -1,0 +1,22 @@
+from agents.models.access import AdminRequest, ApiToken, Policy
+from agents.models.money import Allowance, Budget
+from agents.models.runs import Charge, Guidance, Lease, Packet, RecoveryCase, Run, TranscriptEntry
+from agents.models.team import Agent, Project, Provider
+
+__all__ = [
+    "AdminRequest",
+    "Agent",
+    "Allowance",
+    "ApiToken",
+    "Budget",
+    "Charge",
+    "Guidance",
+    "Lease",
+    "Packet",
+    "Policy",
+    "Project",
+    "Provider",
+    "RecoveryCase",
+    "Run",
+    "TranscriptEntry",
+]

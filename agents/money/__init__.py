@@ -1,0 +1,1 @@
+"""Caps, the ledger, and the allowances that pay for loops."""

@@ -1,0 +1,134 @@
+"""Every model call passes here: its worst case is reserved before it is made, and settled afterwards."""
+
+from decimal import ROUND_UP, Decimal
+
+from django.db import transaction
+from django.db.models import F
+
+from agents.llm import Interrupted, Rates, Usage
+from agents.models import Budget, Charge, Run
+from agents.money.budgets import turn_period
+from agents.runs.leases import Hold
+from missioncontrol.database import release_connection
+from notifications.events import record_event
+from notifications.kinds import Kind
+
+USEFUL_OUTPUT = 256  # With room for fewer tokens than this, the cap is reached.
+AMPLE_OUTPUT = 4096  # Rather than squeeze in below this, wait for other calls to settle.
+LEDGER_PRECISION = Decimal("1e-10")
+
+
+class CapReached(Exception):
+    def __init__(self, budget: Budget) -> None:
+        super().__init__(budget.refusal)
+        self.budget = budget
+
+
+def reserve(run: Run, hold: Hold, rates: Rates, *, prompt_tokens: int, max_output: int) -> Charge:
+    """Reserve a call against all of the run's budgets. The charge's `max_output` is the limit to send."""
+    while True:
+        with hold.fenced():
+            answer = _try_to_reserve(run, rates, prompt_tokens, max_output)
+        if isinstance(answer, Charge):
+            return answer
+        if answer is not None:
+            raise CapReached(answer)
+        release_connection()
+        if hold.stop.wait(0.2):
+            raise Interrupted
+
+
+def _try_to_reserve(run: Run, rates: Rates, prompt_tokens: int, max_output: int) -> Charge | Budget | None:
+    """A charge; or the budget that cannot pay; or None while others' reservations are in the way."""
+    alone = now = max_output
+    for budget in _lock_budgets(run):
+        for unit, room, reserved, prompt, per_token in (
+            (
+                "usd",
+                _left(budget.usd_limit, budget.usd_spent),
+                budget.usd_reserved,
+                rates.worst_input,
+                rates.worst_output,
+            ),
+            ("tokens", _left(budget.token_limit, budget.tokens_spent), budget.tokens_reserved, 1, 1),
+        ):
+            if room is None or not (prompt or per_token):
+                continue
+            room -= prompt * prompt_tokens
+            alone = min(alone, _tokens_within(room, per_token, max_output))
+            now = min(now, _tokens_within(room - reserved, per_token, max_output))
+            if alone < min(USEFUL_OUTPUT, max_output):
+                return _exhaust(budget, unit, run)
+    if now < min(alone, AMPLE_OUTPUT):
+        return None
+    usd = (rates.worst_input * prompt_tokens + rates.worst_output * now).quantize(LEDGER_PRECISION, ROUND_UP)
+    charge = Charge.objects.create(run=run, usd=usd, tokens=prompt_tokens + now, max_output=now)
+    Budget.objects.filter(pk__in=run.budget_ids).update(
+        usd_reserved=F("usd_reserved") + charge.usd, tokens_reserved=F("tokens_reserved") + charge.tokens
+    )
+    return charge
+
+
+def _left(limit: Decimal | int | None, spent: Decimal | int) -> Decimal | None:
+    return None if limit is None else Decimal(limit - spent)
+
+
+def _tokens_within(room: Decimal, per_token: Decimal | int, wanted: int) -> int:
+    if room < 0:
+        return 0
+    return int(room / per_token) if per_token else wanted
+
+
+def _exhaust(budget: Budget, unit: str, run: Run) -> Budget:
+    budget.exhausted = unit
+    budget.save(update_fields=["exhausted"])
+    if budget.key not in Run.Kind.values:  # A run's own cap is reported by whoever started the run.
+        once = f"cap:{budget.pk}:{budget.resets_at}:{budget.usd_limit}:{budget.token_limit}"
+        record_event(Kind.SPEND_CAP_REACHED, budget.refusal, about=run, once=once, budget=budget.pk, key=budget.key)
+    return budget
+
+
+def settle(charge: Charge, usage: Usage, rates: Rates) -> None:
+    """Replace a reservation with what the provider reported."""
+    usd = rates.cost(usage).quantize(LEDGER_PRECISION, ROUND_UP)
+    _close(charge, Charge.State.SETTLED, usd, usage.input + usage.cache_write + usage.output, usage)
+
+
+def release(charge: Charge) -> None:
+    """The provider turned the call away, so it cost nothing."""
+    _close(charge, Charge.State.RELEASED, Decimal(0), 0, Usage())
+
+
+def assume_spent(charge: Charge) -> None:
+    """No usage will arrive, so the worst case stands."""
+    _close(charge, Charge.State.ASSUMED, charge.usd, charge.tokens, Usage())
+
+
+@transaction.atomic(savepoint=False)
+def _close(charge: Charge, state: str, usd: Decimal, tokens: int, usage: Usage) -> None:
+    run = Run.objects.filter(pk=charge.run_id)
+    # The run first, then its charges, then budgets: the same order as when a crashed run's charges are closed.
+    list(run.select_for_update(no_key=True).values_list("pk"))
+    if not Charge.objects.filter(pk=charge.pk, state=Charge.State.RESERVED).update(state=state, usd=usd, tokens=tokens):
+        return
+    run.update(
+        cost_usd=F("cost_usd") + usd,
+        input_tokens=F("input_tokens") + usage.input,
+        cache_read_tokens=F("cache_read_tokens") + usage.cache_read,
+        cache_write_tokens=F("cache_write_tokens") + usage.cache_write,
+        output_tokens=F("output_tokens") + usage.output,
+    )
+    _lock_budgets(charge.run)
+    Budget.objects.filter(pk__in=charge.run.budget_ids).update(
+        usd_reserved=F("usd_reserved") - charge.usd,
+        tokens_reserved=F("tokens_reserved") - charge.tokens,
+        usd_spent=F("usd_spent") + usd,
+        tokens_spent=F("tokens_spent") + tokens,
+    )
+
+
+def _lock_budgets(run: Run) -> list[Budget]:
+    budgets = list(Budget.objects.filter(pk__in=run.budget_ids).select_for_update(no_key=True).order_by("pk"))
+    for budget in budgets:
+        turn_period(budget)
+    return budgets

@@ -1,0 +1,188 @@
+"""Ownership of work. A lease fences its holder's writes, and is how anyone tells the holder to stop."""
+
+import logging
+import os
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import timedelta
+from enum import StrEnum, auto
+from functools import cache
+
+import psutil
+from django.conf import settings
+from django.db import DatabaseError, connection, transaction
+from django.db.models import BooleanField, ExpressionWrapper, Q
+from django.db.models.functions import Now
+
+from agents.models import Lease
+from missioncontrol.database import release_connection
+from missioncontrol.threads import start_once
+
+POLL_SECONDS = 0.25
+
+logger = logging.getLogger(__name__)
+
+
+class LeaseLost(Exception):
+    """The work belongs to someone else. The job ends, and changes nothing more."""
+
+
+class StopReason(StrEnum):
+    CANCEL = auto()
+    PAUSE = auto()
+    SHUTDOWN = auto()
+    DEADLINE = auto()
+    LOST = auto()
+
+
+@dataclass
+class Hold:
+    """A lease, as its holder sees it."""
+
+    name: str
+    id: uuid.UUID = field(default_factory=uuid.uuid4)
+    stop: threading.Event = field(default_factory=threading.Event)
+    stop_reason: StopReason | None = None
+    deadline: float | None = None
+
+    def interrupt(self, reason: StopReason) -> None:
+        self.stop_reason = self.stop_reason or reason
+        self.stop.set()
+
+    @contextmanager
+    def fenced(self) -> Iterator[None]:
+        """A transaction that is refused if the lease is gone, and during which it cannot be taken away."""
+        with transaction.atomic():
+            if not pin_leases([self.id]):
+                self.interrupt(StopReason.LOST)
+                raise LeaseLost(self.name)
+            yield
+
+    def hand_over(self) -> None:
+        """Give the lease up with this transaction, so that the job which it wakes finds the work free."""
+        Lease.objects.filter(pk=self.id).delete()
+        transaction.on_commit(lambda: _held.pop(self.id, None))
+
+
+_claimed: set[uuid.UUID] = set()  # Every lease this process answers for, from before its row exists.
+_held: dict[uuid.UUID, Hold] = {}
+_holding = threading.Event()
+_shutting_down = threading.Event()
+
+
+@contextmanager
+def hold_lease(name: str, *, pausable: bool = True) -> Iterator[Hold]:
+    """Own the work called `name`, or raise LeaseLost. Stopping all agents interrupts only what is `pausable`."""
+    hold = Hold(name)
+    _claimed.add(hold.id)
+    try:
+        if _shutting_down.is_set() or not _insert(hold, pausable):
+            raise LeaseLost(name)
+        _held[hold.id] = hold
+        _holding.set()
+        start_once(_keep_leases)
+        if _shutting_down.is_set():
+            hold.interrupt(StopReason.SHUTDOWN)
+        yield hold
+    finally:
+        _claimed.discard(hold.id)
+        if _held.pop(hold.id, None):
+            with suppress(DatabaseError):  # The sweep removes it then.
+                Lease.objects.filter(pk=hold.id).delete()
+
+
+def _insert(hold: Hold, pausable: bool) -> bool:
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "INSERT INTO agents_lease (id, name, host, pid, process_started, expires_at, pausable, stop_reason) "
+            "VALUES (%s, %s, %s, %s, %s, now() + %s, %s, '') ON CONFLICT DO NOTHING",
+            [hold.id, hold.name, _host(), os.getpid(), _started(os.getpid()), _term(), pausable],
+        )
+        return bool(cursor.rowcount)
+
+
+def pin_leases(ids: list[uuid.UUID]) -> set[uuid.UUID]:
+    """Those of the leases that still exist. They cannot be removed before this transaction ends."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT id FROM agents_lease WHERE id = ANY(%s) FOR KEY SHARE", [ids])
+        return {lease_id for (lease_id,) in cursor.fetchall()}
+
+
+def request_stop(name: str, reason: StopReason) -> None:
+    Lease.objects.filter(name=name).update(stop_reason=reason)
+
+
+def interrupt_for_shutdown() -> None:
+    _shutting_down.set()
+    for hold in list(_held.values()):
+        hold.interrupt(StopReason.SHUTDOWN)
+
+
+def remove_dead_leases() -> None:
+    expired = ExpressionWrapper(Q(expires_at__lt=Now()), BooleanField())
+    dead = [lease.pk for lease in Lease.objects.annotate(expired=expired) if lease.expired or _holder_is_gone(lease)]
+    if dead:
+        with transaction.atomic():
+            # A holder in the middle of a transaction keeps its lease until a later sweep.
+            Lease.objects.filter(pk__in=Lease.objects.filter(pk__in=dead).select_for_update(skip_locked=True)).delete()
+
+
+def _holder_is_gone(lease: Lease) -> bool:
+    if lease.host != _host():
+        return False
+    if lease.pid == os.getpid():
+        return lease.pk not in _claimed
+    started = _started(lease.pid)
+    return started is None or abs(started - lease.process_started) > 1
+
+
+def _started(pid: int) -> float | None:
+    try:
+        process = psutil.Process(pid)
+        return None if process.status() == psutil.STATUS_ZOMBIE else process.create_time()
+    except psutil.Error:
+        return None
+
+
+@cache
+def _host() -> str:
+    return settings.HOME.secret("host")[:16]
+
+
+def _term() -> timedelta:
+    return timedelta(seconds=settings.LEASE_SECONDS)
+
+
+def _keep_leases() -> None:
+    renewed = time.monotonic()
+    while _holding.wait():
+        time.sleep(POLL_SECONDS)
+        _holding.clear()
+        if not (holds := list(_held.values())):
+            renewed = time.monotonic()
+            continue
+        _holding.set()
+        leases = Lease.objects.filter(pk__in=[hold.id for hold in holds])
+        try:
+            if time.monotonic() - renewed > settings.LEASE_SECONDS / 6:
+                leases.update(expires_at=Now() + _term())
+                renewed = time.monotonic()
+            _pass_on_stops(holds, dict(leases.values_list("pk", "stop_reason")))
+        except DatabaseError as error:
+            logger.warning("Could not renew leases: %s", error)
+            if time.monotonic() - renewed > settings.LEASE_SECONDS:
+                _pass_on_stops(holds, {})
+        finally:
+            release_connection()
+
+
+def _pass_on_stops(holds: list[Hold], stop_reasons: dict[uuid.UUID, str]) -> None:
+    for hold in holds:
+        if reason := stop_reasons.get(hold.id, StopReason.LOST):
+            hold.interrupt(StopReason(reason))
+        elif hold.deadline is not None and time.monotonic() > hold.deadline:
+            hold.interrupt(StopReason.DEADLINE)

@@ -1,0 +1,81 @@
+"""The built-in agent's exchange with its model, kept within the context window."""
+
+from collections.abc import Sequence
+
+from agents.llm import ModelError, Reply, Request, ToolOutput, ToolSpec, Turn, UserText
+from agents.runs.transcript import Kind
+from agents.runtimes.assignment import Context
+from agents.runtimes.metering import MeteredModel
+from missioncontrol import limits
+from missioncontrol.wording import word
+
+COMPACT_AT = 0.85  # Of the room for a prompt.
+LARGEST_PROMPT = 200_000  # Beyond this, calls get dearer and answers worse, whatever the window.
+SUMMARY_TOKENS = 4000
+
+
+class Dialogue:
+    def __init__(self, context: Context, tools: Sequence[ToolSpec]) -> None:
+        self._context = context
+        self._tools = tools
+        self._model = MeteredModel(context)
+        self._room = min(self._model.rates.context_window - self._model.max_output, LARGEST_PROMPT)
+        self._turns: list[Turn] = list(context.turns)
+        context.store_packet(context.turns, tools)
+
+    def add(self, turn: UserText | ToolOutput) -> None:
+        self._turns.append(turn)
+
+    def next_reply(self) -> Reply:
+        if len(self._turns) > 2 and self._model.likely_tokens(self._request()) > self._room * COMPACT_AT:
+            self._compact()
+        try:
+            reply = self._model.ask(self._request())
+        except ModelError as error:
+            if error.failure == "context_full" and len(self._turns) > 2:
+                self._room = min(self._room, self._model.likely_tokens(self._request()))
+                self._compact()
+            elif error.failure == "no_tools" and not self._context.assignment.conclude_with:
+                self._tools = ()
+                self._context.store_packet(self._context.turns)
+            else:
+                raise
+            reply = self._model.ask(self._request())
+        self._turns.append(reply)
+        return reply
+
+    def _request(self) -> Request:
+        context = self._context
+        return Request(
+            context.run.model,
+            context.system,
+            self._turns,
+            self._tools,
+            self._model.max_output,
+            context.assignment.think,
+        )
+
+    def _compact(self) -> None:
+        """Replace everything but the request with the model's own summary of it."""
+        context = self._context
+        context.transcript.add(Kind.NOTE, "The context is nearly full, so it is being compacted.")
+        # As text, cut to half of the room, so that this call fits even when the last one did not.
+        record = limits.cut("\n\n".join(map(_as_text, self._turns)), self._room * 3 // 2)
+        ask = UserText(word("agents/compaction.txt", record=record))
+        self._model.start_afresh()
+        output = min(SUMMARY_TOKENS, self._model.max_output)
+        summary = self._model.ask(Request(context.run.model, "You take exact notes.", [ask], (), output), quietly=True)
+        self._model.start_afresh()
+        text = word("agents/compacted.txt", request=context.turns[-1].text, summary=summary.text)
+        resumed = UserText(context.redact(text))
+        self._turns = [resumed]
+        context.store_packet([resumed], self._tools)
+
+
+def _as_text(turn: Turn) -> str:
+    if isinstance(turn, Reply):
+        calls = (f"[called {call.name} {limits.cut(call.arguments, 1500)}]" for call in turn.tool_calls)
+        return "\n".join([f"You: {turn.text}", *calls])
+    if isinstance(turn, ToolOutput):
+        return f"Result: {limits.cut(turn.text, 3000)}"
+    return f"To you: {turn.text}"

@@ -1,0 +1,70 @@
+"""Checking input, so that every door reports a mistake the same way: the field, and the cause."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Annotated, Any, TypeVar
+
+import pydantic
+from django.core.exceptions import ValidationError
+from django.db import models
+
+from missioncontrol import limits
+from missioncontrol.errors import Invalid
+
+InputT = TypeVar("InputT", bound=pydantic.BaseModel)
+
+
+def _refuse_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("Null characters are not allowed")
+    return text.replace("\r\n", "\n")
+
+
+def _one_line(text: Any) -> Any:
+    return " ".join(text.split()) if isinstance(text, str) else text
+
+
+def _lower(text: Any) -> Any:
+    return text.strip().lower() if isinstance(text, str) else text
+
+
+Storable = pydantic.AfterValidator(_refuse_nul)
+AnyCase = pydantic.BeforeValidator(_lower)
+Title = Annotated[
+    str, pydantic.Field(min_length=1, max_length=limits.TITLE), pydantic.BeforeValidator(_one_line), Storable
+]
+Text = Annotated[str, pydantic.Field(max_length=limits.DESCRIPTION), Storable]
+Dollars = Annotated[Decimal, pydantic.Field(ge=0, le=1_000_000_000)]
+
+
+class Input(pydantic.BaseModel):
+    """Typed arguments. A misspelt field is an error; null means the default, as models often send it for that."""
+
+    model_config = pydantic.ConfigDict(extra="forbid")
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _drop_nulls(cls, data: Any) -> Any:
+        if not isinstance(data, Mapping):
+            return data
+        fields = cls.model_fields
+        return {k: v for k, v in data.items() if v is not None or k not in fields or fields[k].default is None}
+
+
+def parse(shape: type[InputT], data: Any) -> InputT:
+    try:
+        return shape.model_validate(data)
+    except pydantic.ValidationError as error:
+        causes = {
+            ".".join(map(str, problem["loc"])) or "body": problem["msg"].removeprefix("Value error, ").rstrip(".") + "."
+            for problem in error.errors()
+        }
+        raise Invalid(**causes) from None
+
+
+def save_valid(row: models.Model) -> None:
+    try:
+        row.full_clean(validate_constraints=False)
+    except ValidationError as error:
+        raise Invalid(**{name: " ".join(causes) for name, causes in error.message_dict.items()}) from None
+    row.save()

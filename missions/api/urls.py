@@ -1,0 +1,5 @@
+from missioncontrol.rest.resources import routes
+from missions.api.projects import Projects
+from missions.api.tasks import Tasks
+
+urlpatterns = routes({"projects": Projects, "tasks": Tasks})

@@ -1,0 +1,62 @@
+"""The Celery jobs of the pipeline. Each carries an id, and may arrive twice or never."""
+
+from agents.jobs import job
+from missioncontrol.threads import Coalesced
+from missions.pipeline import checking, execution, merge_queue
+from missions.pipeline import review as reviews
+from missions.pipeline.dispatch import dispatch_work
+from missions.pipeline.sweep import sweep_pipeline, tidy_clones
+from missions.projects import perform_dry_run
+
+_dispatch = Coalesced(dispatch_work)
+
+
+@job
+def dispatch() -> None:
+    _dispatch()
+
+
+@job
+def execute(attempt_id: int) -> None:
+    execution.execute_attempt(attempt_id)
+
+
+@job
+def check(task_id: int) -> None:
+    checking.resume_checking(task_id)
+
+
+@job
+def review(review_id: int) -> None:
+    reviews.review_work(review_id)
+
+
+@job
+def merge(project_id: int) -> None:
+    merge_queue.merge_approved_tasks(project_id)
+
+
+@job
+def dry_run(project_id: int) -> None:
+    perform_dry_run(project_id)
+
+
+@job
+def recover_execution(attempt_id: int) -> None:
+    execution.recover_attempt(attempt_id)
+
+
+@job
+def recover_review(review_id: int) -> None:
+    reviews.recover_review(review_id)
+
+
+@job
+def sweep() -> None:
+    sweep_pipeline()
+    dispatch_work(thorough=True)
+
+
+@job
+def tidy() -> None:
+    tidy_clones()

@@ -1,0 +1,1 @@
+"""The stages that carry a task from the queue to the branch."""

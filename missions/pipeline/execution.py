@@ -1,0 +1,197 @@
+"""An attempt: put the work so far on the branch's tip, let the agent work, and save what it leaves."""
+
+from dataclasses import dataclass
+
+from agents.llm import Interrupted, UserText
+from agents.models import Run
+from agents.runs.leases import Hold, hold_lease
+from agents.runs.lifecycle import Ending, Outcome, begin_run, finish_run
+from agents.runs.recovery import LEAVES_A_CASE, open_case
+from agents.runs.transcript import partial_output
+from agents.runtimes import Assignment, carry_out
+from agents.sandbox import SandboxUnavailable
+from agents.tools import Tool, WorktreeFiles
+from missioncontrol.errors import Declined
+from missioncontrol.validation import Input
+from missioncontrol.wording import word
+from missions.git import GitError, Snapshot
+from missions.models import Attempt, Check, Task
+from missions.pipeline.checking import check_work
+from missions.pipeline.setbacks import respond_to_setback
+from missions.pipeline.workspace import Workspace, author_workspace, clone_of, describe_failure
+from missions.tasks.states import Awaiting, Status, block, lock_task, move, send_back, tell
+from notifications.kinds import Kind
+
+ATTEMPTS = Attempt.objects.select_related("task", "run__agent", "run__project", "run__provider")
+
+
+class Unprepared(Exception):
+    """The agent could not be started, so nothing was spent."""
+
+
+@dataclass(frozen=True)
+class Remains:
+    snapshot: Snapshot
+    paths: list[str]
+
+
+def execute_attempt(attempt_id: int) -> None:
+    attempt = ATTEMPTS.get(pk=attempt_id)
+    run, task = attempt.run, attempt.task
+    if run.status != Run.Status.QUEUED:
+        return
+    assert run.project is not None
+    task.project = run.project
+    with hold_lease(task.subject) as hold:
+        begin_run(run, hold)
+        try:
+            with author_workspace(task.project, hold) as workspace:
+                outcome = carry_out(run, hold, _prepare(attempt, workspace))
+                task = _close(attempt, hold, outcome, _save_work(attempt, workspace, outcome))
+                if task.status == Status.CHECKING:
+                    check_work(task, workspace)
+        except Interrupted:
+            _close(attempt, hold, Outcome.of_stop(hold), None)
+        except (Unprepared, GitError, SandboxUnavailable, OSError) as error:
+            _block_unprepared(attempt, hold, str(error))
+
+
+def _prepare(attempt: Attempt, workspace: Workspace) -> Assignment:
+    task, clone = attempt.task, workspace.clone
+    tip, tree = clone.tip(), ""
+    if task.work_commit:
+        replayed = clone.replay(task.base_commit, task.work_commit, tip)
+        tree, task.conflicts = replayed.tree, sorted({*task.conflicts, *replayed.conflicts})
+    workspace.check_out(tip, tree)
+    setup_failure = workspace.set_up(Check.Stage.AUTHOR, tip, [task])
+    if setup_failure and not task.work_commit:  # With work in it, the author may have caused this, and can fix it.
+        raise Unprepared(describe_failure(setup_failure))
+    attempt.slot, attempt.base_commit = workspace.slot.name, tip
+    with workspace.hold.fenced():
+        attempt.save(update_fields=["slot", "base_commit"])
+        if task.conflicts:
+            Task.objects.filter(pk=task.pk).update(conflicts=task.conflicts)
+    return Assignment(
+        duties=word(
+            "missions/execution_duties.txt", project=task.project, builtin=attempt.run.agent.runtime == "builtin"
+        ),
+        turns=[UserText(_describe(attempt, workspace, setup_failure))],
+        topic=f"{task.title} {task.description}",
+        files=WorktreeFiles(workspace.slot.worktree),
+        sandbox=workspace.sandbox,
+        env={"MISSIONCONTROL_TASK_ID": str(task.pk), "MISSIONCONTROL_ATTEMPT": str(attempt.number)},
+        tools=[_setup_tool(attempt, workspace)] if task.project.setup_command.strip() else [],
+        conclude_with="submit",
+    )
+
+
+def _describe(attempt: Attempt, workspace: Workspace, setup_failure: Check | None) -> str:
+    task = attempt.task
+    # The last run in which the agent got to do anything.
+    earlier = Run.objects.filter(attempt__task=task, attempt__open=False).exclude(attempt__base_commit="")
+    last = earlier.order_by("pk").last() if attempt.number > 1 else None
+    unfinished = last if last and last.conclusion.get("tool") != "submit" and last.ending != Ending.FINISHED else None
+    return word(
+        "missions/execution_request.txt",
+        task=task,
+        dependencies=task.depends_on.order_by("pk"),
+        changes=workspace.clone.changes(task.base_commit, task.work_commit)[:200] if task.work_commit else [],
+        unfinished=unfinished,
+        partial_output=partial_output(unfinished.pk) if unfinished else "",
+        setup_failure=describe_failure(setup_failure) if setup_failure else "",
+    )
+
+
+def _setup_tool(attempt: Attempt, workspace: Workspace) -> Tool:
+    def set_up(_: Input) -> str:
+        workspace.slot.forget_setup()
+        if failure := workspace.set_up(Check.Stage.AUTHOR, attempt.base_commit, [attempt.task]):
+            raise Declined(describe_failure(failure))
+        return "The set-up succeeded."
+
+    return Tool(
+        "run_setup", "Run the project's set-up, with the network, after you change dependencies.", Input, set_up
+    )
+
+
+def _save_work(attempt: Attempt, workspace: Workspace, outcome: Outcome) -> Remains:
+    # Named for the holder too, so that a worker that has lost its lease cannot replace its successor's snapshot.
+    ref = f"refs/tasks/{attempt.task_id}/{attempt.number}-{workspace.hold.id.hex[:8]}"
+    snapshot = workspace.slot.snapshot(attempt.base_commit, ref, exclude=workspace.project.copy_files)
+    changes = workspace.clone.changes(attempt.base_commit, snapshot.commit) if outcome.ending in LEAVES_A_CASE else []
+    return Remains(snapshot, [change.path for change in changes[:1000]])
+
+
+def _close(attempt: Attempt, hold: Hold, outcome: Outcome, remains: Remains | None) -> Task:
+    run = attempt.run
+    with hold.fenced():
+        task = lock_task(attempt.task_id)
+        task.project = attempt.task.project
+        if run.status in Run.LIVE:
+            finish_run(run, outcome)
+        attempt.open, attempt.commit = False, remains.snapshot.commit if remains else ""
+        attempt.save(update_fields=["open", "commit"])
+        if remains:
+            task.base_commit, task.work_commit = attempt.base_commit, "" if remains.snapshot.empty else attempt.commit
+        if outcome.ending in LEAVES_A_CASE:
+            open_case(run, snapshot=attempt.commit, files=remains.paths if remains else [])
+        if task.status != Status.RUNNING:
+            task.save()
+        elif outcome.ending == Ending.FINISHED:
+            _hand_in(task, outcome)
+        else:
+            respond_to_setback(task, run, outcome)
+        if task.status != Status.CHECKING:
+            hold.hand_over()
+    return task
+
+
+def _hand_in(task: Task, outcome: Outcome) -> None:
+    conclusion = outcome.conclusion
+    if conclusion.get("tool") == "ask_operator":
+        question = {"question": conclusion["question"], "options": conclusion["options"]}
+        why = f"{task.author} asks: {question['question']}"
+        move(task, Status.BLOCKED, awaiting=Awaiting.ANSWER, why=why, question=question, blocked_in=Status.QUEUED)
+        tell(Kind.QUESTION_ASKED, task, f"has a question. {why}", options=question["options"])
+    elif not task.work_commit:
+        task.summary = conclusion.get("summary", "")
+        send_back(task, "The work was handed in, but no file differs from the branch.")
+    else:
+        move(task, Status.CHECKING, summary=conclusion.get("summary", ""), feedback="")
+        tell(Kind.TASK_SUBMITTED, task, "was handed in.")
+
+
+def _block_unprepared(attempt: Attempt, hold: Hold, error: str) -> None:
+    with hold.fenced():
+        task = lock_task(attempt.task_id)
+        if attempt.run.status in Run.LIVE:
+            finish_run(attempt.run, Outcome(Ending.CONFIGURATION, error))
+        if attempt.open and not attempt.slot:  # Otherwise its slot is kept until a snapshot succeeds.
+            Attempt.objects.filter(pk=attempt.pk).update(open=False)
+        if task.status == Status.RUNNING:
+            block(task, error)
+        hold.hand_over()
+
+
+def recover_attempt(attempt_id: int) -> None:
+    """Close an attempt whose run ended without it, saving whatever is in its slot."""
+    with hold_lease(ATTEMPTS.get(pk=attempt_id).task.subject, pausable=False) as hold:
+        attempt = ATTEMPTS.get(pk=attempt_id)
+        run, project = attempt.run, attempt.task.project
+        if not attempt.open or run.status in Run.LIVE:
+            return
+        outcome, clone = Outcome(Ending(run.ending), run.error), clone_of(project)
+        if not attempt.slot:
+            _close(attempt, hold, outcome, None)
+            return
+        why = "Its crashed run's processes are still alive, so its worktree cannot be saved yet."
+        if slot := clone.slot(attempt.slot):
+            try:
+                with slot:
+                    remains = _save_work(attempt, Workspace(project, clone, slot, hold), outcome)
+            except (GitError, OSError) as error:
+                why = f"Its worktree ({slot.worktree}) cannot be saved yet: {error}"
+            else:
+                _close(attempt, hold, outcome, remains)
+                return
+        Task.objects.filter(pk=attempt.task_id, status__in=[Status.RUNNING, Status.QUEUED]).update(why_waiting=why)

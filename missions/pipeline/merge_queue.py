@@ -1,0 +1,138 @@
+"""Building approved tasks on the branch's tip, checking them together, and finding the culprit when that fails."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Now
+
+from agents.llm import Interrupted
+from agents.models import Project
+from agents.runs.capacity import Pause
+from agents.runs.leases import Hold, hold_lease
+from agents.sandbox import SandboxUnavailable
+from missioncontrol import limits
+from missioncontrol.wording import dollars, word
+from missions.git import Clone, GitError, MustWait
+from missions.models import Check, Merge, Task
+from missions.pipeline.landing import Candidate, decide_landing, explain_wait, finish_landing, lock_unchanged
+from missions.pipeline.workspace import Workspace, clone_of, describe_failure
+from missions.tasks.states import Status, block, move, pay_for_another_round, send_back, tell
+from notifications.kinds import Kind
+
+LARGEST_BATCH = 32
+DUE = Q(status=Status.MERGING) & (Q(not_before=None) | Q(not_before__lte=Now()))
+
+
+def lease_name(project_id: int) -> str:
+    return f"merge:{project_id}"
+
+
+def merge_approved_tasks(project_id: int) -> None:
+    due = Task.objects.filter(DUE, project=project_id)
+    # Asked again once the lease is free, as the job for a task that arrived at the last moment found it taken.
+    while due.exists():
+        with hold_lease(lease_name(project_id)) as hold:
+            if not MergeQueue(hold, due).drain():
+                return
+
+
+class MergeQueue:
+    def __init__(self, hold: Hold, due: QuerySet[Task]) -> None:
+        self._hold = hold
+        self._due = due.select_related("project", "author", "budget").order_by("updated_at", "pk")
+        self._suspects = 0  # How many tasks at the head of the queue are known to fail together.
+
+    def drain(self) -> bool:
+        """Land everything that is due. False if the rest must wait."""
+        with suppress(Interrupted):
+            while not self._hold.stop.is_set() and not Pause.current().stopped:
+                size = (self._suspects + 1) // 2 or LARGEST_BATCH
+                if not (tasks := list(self._due[:size])):
+                    return True
+                if not self._advance(tasks[0].project, tasks):
+                    break
+        return False
+
+    def _advance(self, project: Project, tasks: list[Task]) -> bool:
+        clone = clone_of(project)
+        try:
+            merge = Merge.objects.filter(project=project, status=Merge.Status.PENDING).first()
+            if merge := merge or self._prepare(project, clone, tasks):
+                return finish_landing(merge, clone, self._hold)
+        except MustWait as wait:
+            explain_wait(self._hold, project.pk, str(wait), remote=clone.source.remote)
+            return False
+        except (GitError, SandboxUnavailable, OSError) as error:
+            for task in tasks:
+                with self._unchanged(task) as locked:
+                    if locked:
+                        block(locked, f"It could not be merged. {error}")
+        return True
+
+    def _prepare(self, project: Project, clone: Clone, tasks: list[Task]) -> Merge | None:
+        tip = clone.tip()
+        if not (batch := self._build(clone, tip, tasks)):
+            return None
+        failure = self._check(project, clone, batch)
+        if failure is None:
+            self._suspects = max(0, self._suspects - len(batch))
+            clone.keep("refs/landing", batch[-1].commit)
+            return decide_landing(self._hold, batch)
+        self._suspects = len(batch) if len(batch) > 1 else 0
+        if len(batch) == 1:
+            with self._unchanged(batch[0].task) as culprit:
+                if culprit:
+                    culprit.checked_commit = ""
+                    feedback = f"Your work was tried in a clean checkout of the branch. {describe_failure(failure)}"
+                    send_back(culprit, f"The {failure} failed on top of the branch.", feedback)
+        return None
+
+    def _build(self, clone: Clone, tip: str, tasks: list[Task]) -> list[Candidate]:
+        """One commit for each task, each on top of the last. One that clashes with an earlier one waits its turn."""
+        batch: list[Candidate] = []
+        for task in tasks:
+            parent = batch[-1].commit if batch else tip
+            replayed = clone.replay(task.base_commit, task.approved_commit, parent)
+            if not replayed.conflicts and replayed.tree != clone.tree_of(parent):
+                author = task.author.name if task.author else task.created_by
+                batch.append(Candidate(task, parent, clone.commit(replayed.tree, parent, _message(task), author)))
+            elif not batch:
+                self._turn_away(task, replayed.conflicts)
+        return batch
+
+    def _turn_away(self, task: Task, conflicts: list[str]) -> None:
+        with self._unchanged(task) as locked:
+            if locked and not conflicts:
+                block(locked, "The branch already has this change, so there is nothing to land.")
+            elif locked:
+                paths = ", ".join(conflicts[:20])
+                tell(Kind.MERGE_CONFLICT, locked, f"conflicts with the branch in {paths}, and goes back to its author.")
+                locked.feedback = "Your work was approved, but the branch has since moved and conflicts with it."
+                locked.approved_commit = locked.checked_commit = ""
+                if pay_for_another_round(locked):  # Nobody's fault, so it uses no attempt.
+                    move(locked, Status.QUEUED)
+
+    def _check(self, project: Project, clone: Clone, batch: list[Candidate]) -> Check | None:
+        if not project.check_command.strip():
+            return None
+        with clone.take_slot("merge") as slot:
+            workspace = Workspace(project, clone, slot, self._hold)
+            workspace.check_out(batch[-1].commit)
+            return workspace.check(Check.Stage.MERGE, batch[-1].commit, [candidate.task for candidate in batch])
+
+    @contextmanager
+    def _unchanged(self, task: Task) -> Iterator[Task | None]:
+        with self._hold.fenced():
+            yield next(iter(lock_unchanged([task])), None)
+
+
+def _message(task: Task) -> str:
+    approvals = task.reviews.filter(commit=task.approved_commit, approved=True).order_by("pk")
+    return word(
+        "missions/commit_message.txt",
+        task=task,
+        summary=limits.cut(task.summary.strip(), 4000),
+        reviewers=approvals.values_list("reviewer", flat=True),
+        cost=dollars(task.cost_usd),
+    )

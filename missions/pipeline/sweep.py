@@ -1,0 +1,60 @@
+"""Repairing whatever the fast path missed: lost wake-ups, and work whose worker is gone."""
+
+from datetime import timedelta
+
+from django.db.models import Q
+from django.utils import timezone
+
+from agents.models import Lease, Project, Run
+from agents.runs.capacity import STOPPED, Pause
+from agents.runs.lifecycle import end_crashed_runs
+from missioncontrol.queue import enqueue
+from missions.models import Attempt, DryRun, Review, Task
+from missions.pipeline import merge_queue
+from missions.pipeline.workspace import clone_of, unsaved_slots
+from missions.projects import dry_run_lease_name
+from missions.tasks.states import Status
+
+LOST_AFTER = timedelta(seconds=1)
+KEPT_SLOTS = 8
+
+
+def sweep_pipeline() -> None:
+    end_crashed_runs()
+    held = set(Lease.objects.values_list("name", flat=True))
+    unattended = Q(run__status=Run.Status.QUEUED, run__created_at__lt=timezone.now() - LOST_AFTER)
+    unattended |= ~Q(run__ending="")
+    for model, start, recover in ((Attempt, "execute", "recover_execution"), (Review, "review", "recover_review")):
+        rows = model.objects.filter(unattended, open=True).values_list("pk", "run__subject", "run__ending")
+        for row_id, subject, ending in rows:
+            if subject not in held:
+                enqueue(f"missions.jobs.{recover if ending else start}", row_id)
+    for project_id in DryRun.objects.filter(status=DryRun.Status.PENDING).values_list("project", flat=True):
+        if dry_run_lease_name(project_id) not in held:
+            enqueue("missions.jobs.dry_run", project_id)
+    _resume_checks_and_merges(held)
+
+
+def _resume_checks_and_merges(held: set[str]) -> None:
+    tasks = Task.objects.filter(Q(status=Status.CHECKING) | merge_queue.DUE)
+    if not (rows := list(tasks.values_list("pk", "status", "project"))):
+        return
+    if Pause.current().stopped:
+        tasks.exclude(why_waiting=STOPPED).update(why_waiting=STOPPED)
+        return
+    tasks.filter(why_waiting=STOPPED).update(why_waiting="")
+    for task_id, status, _ in rows:
+        if status == Status.CHECKING and Task.subject_of(task_id) not in held:
+            enqueue("missions.jobs.check", task_id)
+    for project_id in {project_id for _, status, project_id in rows if status == Status.MERGING}:
+        if merge_queue.lease_name(project_id) not in held:
+            enqueue("missions.jobs.merge", project_id)
+
+
+def tidy_clones() -> None:
+    """Bound the disk that slots and loose objects take."""
+    for project in Project.objects.filter(tasks__updated_at__gt=timezone.now() - timedelta(days=1)).distinct():
+        clone = clone_of(project)
+        clone.trim_slots(KEPT_SLOTS, unsaved_slots(project))
+        if not project.tasks.filter(status__in=[Status.RUNNING, Status.CHECKING, Status.MERGING]).exists():
+            clone.collect_garbage()

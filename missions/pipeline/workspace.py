@@ -1,0 +1,112 @@
+"""A project's slot in use: its sandbox, its set-up and its checks."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from django.conf import settings
+
+from agents.llm import Interrupted
+from agents.models import Project
+from agents.redaction import Redactor
+from agents.runs.leases import Hold
+from agents.sandbox import Sandbox
+from missioncontrol import limits
+from missioncontrol.database import release_connection
+from missions.git import Clone, Slot
+from missions.models import Attempt, Check, Task
+
+_check_places = threading.Semaphore(settings.CONCURRENT_CHECKS)
+
+
+def clone_of(project: Project) -> Clone:
+    return Clone(settings.HOME.projects / str(project.pk), project.repo, project.branch)
+
+
+def unsaved_slots(project: Project) -> set[str]:
+    """Slots that hold work of which there is no snapshot yet, maybe because its worker died."""
+    return set(Attempt.objects.filter(open=True, task__project=project).exclude(slot="").values_list("slot", flat=True))
+
+
+@dataclass(frozen=True)
+class Workspace:
+    project: Project
+    clone: Clone
+    slot: Slot
+    hold: Hold
+
+    @property
+    def sandbox(self) -> Sandbox:
+        return Sandbox(
+            worktree=self.slot.worktree,
+            home=self.slot.home,
+            readable=[self.clone.git_dir],
+            env=self.project.secrets,
+            network=self.project.network,
+            enabled=self.project.sandbox,
+            lock_fd=self.slot.lock_fd,
+        )
+
+    def check_out(self, base: str, tree: str = "") -> None:
+        self.slot.check_out(base, tree)
+        self.slot.copy_in(self.project.copy_files)
+
+    def set_up(self, stage: Check.Stage, commit: str, tasks: Sequence[Task] = ()) -> Check | None:
+        """Run the set-up command if this slot needs it. Returns its record if it failed."""
+        command = self.project.setup_command
+        if not command.strip() or not self.slot.needs_setup(command):
+            return None
+        record = Check(stage=stage, command=command, is_setup=True, commit=commit)
+        if not self._run(record, replace(self.sandbox, env={}, network=True), tasks).passed:
+            return record
+        self.slot.mark_set_up(command)
+        return None
+
+    def check(self, stage: Check.Stage, commit: str, tasks: Sequence[Task] = ()) -> Check | None:
+        """Set up if need be, and run the check command. Returns the record of whichever failed."""
+        command = self.project.check_command
+        if not command.strip():
+            return None
+        if failure := self.set_up(stage, commit, tasks):
+            return failure
+        record = self._run(Check(stage=stage, command=command, is_setup=False, commit=commit), self.sandbox, tasks)
+        return None if record.passed else record
+
+    def _run(self, record: Check, sandbox: Sandbox, tasks: Sequence[Task]) -> Check:
+        timeout, stop = self.project.check_timeout_seconds, self.hold.stop
+        release_connection()
+        while not _check_places.acquire(timeout=0.5):
+            if stop.is_set():
+                raise Interrupted
+        try:
+            result = sandbox.run(record.command, timeout=timeout, stop=stop, limit=limits.CHECK_OUTPUT)
+        finally:
+            _check_places.release()
+        if result.ending == "stopped":
+            raise Interrupted
+        timed_out = f"\n[Timed out after {timeout} s (check_timeout_seconds).]" if result.ending == "timeout" else ""
+        record.project, record.passed, record.seconds = self.project, result.ok, result.seconds
+        record.output = Redactor.of_instance()(result.output) + timed_out
+        with self.hold.fenced():
+            record.save()
+            record.tasks.add(*tasks)
+        return record
+
+
+@contextmanager
+def author_workspace(project: Project, hold: Hold, *, prefer: str = "") -> Iterator[Workspace]:
+    """A slot of the pool in which unapproved work runs."""
+    clone, unavailable = clone_of(project), set[str]()
+    while True:
+        with clone.take_slot("work", prefer=prefer, unavailable=unavailable) as slot:
+            # Asked only once the slot is locked, since its last user may have died a moment ago.
+            unavailable = unsaved_slots(project)
+            if slot.name not in unavailable:
+                yield Workspace(project, clone, slot, hold)
+                return
+
+
+def describe_failure(failure: Check) -> str:
+    """For the author, or for the operator."""
+    return f"The {failure} failed:\n\n{limits.cut(failure.output.strip(), 12_000) or '(no output)'}"

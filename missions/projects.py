@@ -1,0 +1,153 @@
+"""Registering a repository, and trying it out before any money is spent."""
+
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from agents.access.permissions import require_operator
+from agents.llm import Interrupted
+from agents.models import Agent, Project
+from agents.money.budgets import set_daily_cap
+from agents.runs.leases import Hold, StopReason, hold_lease, request_stop
+from agents.sandbox import SandboxUnavailable, backend_name
+from agents.team import save_agent
+from missioncontrol import limits
+from missioncontrol.actor import Actor
+from missioncontrol.database import lock_until_commit
+from missioncontrol.errors import Invalid, Refused
+from missioncontrol.queue import enqueue_on_commit, wake_waiting_work
+from missioncontrol.validation import save_valid
+from missioncontrol.wording import word
+from missions.git import Clone, GitError, Source, inspect_source
+from missions.models import Check, DryRun, Task
+from missions.pipeline.workspace import author_workspace, describe_failure
+from missions.suggestions import suggest_commands
+from notifications.events import record_event
+from notifications.kinds import Kind
+
+TRIED_BY_DRY_RUN = ("repo", "branch", "setup_command", "check_command", "copy_files", "secrets", "network", "sandbox")
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What registering a repository would start from."""
+
+    name: str
+    repo: str
+    branch: str
+    remote: bool
+    setup_command: str
+    check_command: str
+
+
+def survey_repository(repo: str, branch: str = "", *, by: Actor) -> Survey:
+    require_operator(by, "registers projects")
+    source = _inspect(repo, branch)
+    with tempfile.TemporaryDirectory(dir=settings.HOME.projects) as folder:
+        clone = Clone(Path(folder), source.location, source.branch)
+        try:
+            suggested = suggest_commands(clone.files(clone.tip()))
+        except GitError as error:
+            raise Invalid(repo=str(error)) from None
+    name = Path(source.location.rpartition(":")[2]).name.removesuffix(".git")
+    return Survey(name, source.location, source.branch, source.remote, suggested.setup_command, suggested.check_command)
+
+
+def _inspect(repo: str, branch: str) -> Source:
+    try:
+        return inspect_source(repo, branch)
+    except GitError as error:
+        raise Invalid(repo=str(error)) from None
+
+
+def save_project(project: Project, *, by: Actor) -> Project:
+    """Register or change a project. Changing how it is built or checked starts a new dry run."""
+    require_operator(by, "registers and changes projects")
+    stored = Project.objects.filter(pk=project.pk).first()
+    moved = stored is None or (stored.repo, stored.branch) != (project.repo, project.branch)
+    if moved:
+        source = _inspect(project.repo, project.branch)
+        project.repo, project.branch = source.location, source.branch
+    with transaction.atomic():
+        lock_until_commit("team")
+        if stored and moved and stored.tasks.filter(status__in=Task.OPEN).exclude(author=None).exists():
+            raise Refused(f"{stored} has tasks under way. Let them land or cancel them before it moves.")
+        project.setup_command = project.setup_command.replace("\r\n", "\n")
+        project.check_command = project.check_command.replace("\r\n", "\n")
+        save_valid(project)
+        set_daily_cap(project)
+        record_event(Kind.PROJECT_SAVED, f"Saved the project {project}.", about=project, by=by)
+        if stored is None or any(getattr(stored, name) != getattr(project, name) for name in TRIED_BY_DRY_RUN):
+            request_dry_run(project, by=by)
+        wake_waiting_work()
+    return project
+
+
+@transaction.atomic
+def staff_project(project: Project, *, by: Actor) -> Project:
+    """See that the project has an author and a reviewer, using the team's own or hiring plain ones."""
+    require_operator(by, "staffs projects")
+    lock_until_commit("team")
+    team = list(Agent.objects.filter(worker_enabled=True).order_by("pk").prefetch_related("projects"))
+    for role, reviews in (("Builder", False), ("Reviewer", True)):
+        able = [agent for agent in team if agent.is_reviewer == reviews]
+        if any(project in agent.projects.all() for agent in able):
+            continue
+        able = [agent for agent in able if agent.runtime != Agent.Runtime.COMMAND and agent.type != Agent.Type.LEAD]
+        agent = next(iter(able), None) or Agent.objects.filter(name__iexact=role).first()
+        if agent is None:
+            identity = word(f"missions/default_{role.lower()}.txt")
+            agent = save_agent(Agent(name=role, role=role.lower(), identity=identity, max_concurrent_runs=3), by=by)
+        agent.projects.add(project)
+    wake_waiting_work()
+    return project
+
+
+@transaction.atomic
+def request_dry_run(project: Project, *, by: Actor) -> None:
+    require_operator(by, "starts a dry run")
+    pending = {"status": DryRun.Status.PENDING, "report": "", "requested_at": timezone.now()}
+    DryRun.objects.update_or_create(project=project, defaults=pending)
+    request_stop(dry_run_lease_name(project.pk), StopReason.CANCEL)
+    enqueue_on_commit("missions.jobs.dry_run", project.pk)
+
+
+def dry_run_lease_name(project_id: int) -> str:
+    return f"dry run:{project_id}"
+
+
+def perform_dry_run(project_id: int) -> None:
+    with hold_lease(dry_run_lease_name(project_id), pausable=False) as hold, suppress(Interrupted):
+        pending = DryRun.objects.filter(project=project_id, status=DryRun.Status.PENDING)
+        if (dry_run := pending.select_related("project").first()) is None:
+            return
+        project = dry_run.project
+        problem = _find_problem(project, hold)
+        checked = "its checks pass" if project.check_command.strip() else "it has no check, so work lands unchecked"
+        report = problem or f"{project} is ready: a worktree of {project.branch} can be set up, and {checked}."
+        status = DryRun.Status.FAILED if problem else DryRun.Status.PASSED
+        with hold.fenced():
+            if pending.filter(requested_at=dry_run.requested_at).update(status=status, report=report):
+                summary = (
+                    f"The dry run of {project} found a problem. {limits.cut(problem, 1000)}" if problem else report
+                )
+                record_event(Kind.PROJECT_PROBLEM if problem else Kind.PROJECT_READY, summary, about=project)
+                wake_waiting_work()
+
+
+def _find_problem(project: Project, hold: Hold) -> str:
+    try:
+        with author_workspace(project, hold) as workspace:
+            tip = workspace.clone.tip()
+            workspace.check_out(tip)
+            if project.sandbox:
+                backend_name()
+            failure = workspace.set_up(Check.Stage.DRY_RUN, tip) or workspace.check(Check.Stage.DRY_RUN, tip)
+    except (GitError, SandboxUnavailable, OSError) as error:
+        return str(error)
+    return describe_failure(failure) if failure else ""

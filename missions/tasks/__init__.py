@@ -1,0 +1,1 @@
+"""How tasks are made, change state and are decided by the operator."""

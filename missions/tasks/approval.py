@@ -1,0 +1,33 @@
+"""Whose verdicts a task's checked commit still needs."""
+
+from agents.models import Project
+from missions.models import Task
+from missions.tasks.states import Awaiting, Status, move, tell
+from notifications.kinds import Kind
+
+
+def seek_approval(task: Task, *, overruled: bool = False) -> None:
+    """Move a locked task on to its next review, or to the merge queue. The operator may overrule an agent."""
+    mode = task.project.review
+    run_ids = list(task.reviews.filter(commit=task.work_commit, approved=True).values_list("run_id", flat=True))
+    by_operator, by_agent = None in run_ids, any(run_ids)
+    needs_agent = mode == Project.Review.BOTH or (mode == Project.Review.AGENT and not by_operator)
+    needs_operator = mode in (Project.Review.HUMAN, Project.Review.BOTH) or task.protected_changes
+    if needs_agent and not (by_agent or overruled):
+        move(task, Status.IN_REVIEW, awaiting=Awaiting.AGENT_REVIEW)
+    elif needs_operator and not by_operator:
+        why = "It waits for your review."
+        if task.protected_changes:
+            why = f"It waits for your review, as it changes protected paths: {', '.join(task.protected_changes[:10])}."
+        move(task, Status.IN_REVIEW, awaiting=Awaiting.OPERATOR_REVIEW, why=why)
+        tell(Kind.REVIEW_NEEDED, task, why.removeprefix("It "), commit=task.work_commit)
+    else:
+        move(task, Status.MERGING, approved_commit=task.work_commit)
+
+
+def resume(task: Task) -> None:
+    """Go on with a locked, blocked task from the stage at which it was blocked."""
+    if task.blocked_in in (Status.IN_REVIEW, Status.MERGING):
+        seek_approval(task, overruled=task.approved_commit == task.work_commit)
+    else:
+        move(task, Status.QUEUED)

@@ -1,0 +1,135 @@
+"""The one way a task comes to exist, and the gates that it passes."""
+
+from datetime import timedelta
+from typing import Annotated
+
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+from pydantic import Field
+
+from agents.access.permissions import Permission, require, require_operator
+from agents.models import Agent, Budget, Project, Run
+from agents.money.allowances import allowance_id_of, draw_or_refuse, open_allowance
+from agents.money.budgets import ExecutionLimits
+from agents.policies import Count, Policy
+from missioncontrol.actor import Actor
+from missioncontrol.database import lock_until_commit
+from missioncontrol.errors import Invalid, Refused
+from missioncontrol.queue import wake_waiting_work
+from missioncontrol.validation import AnyCase, Dollars, Input, Text, Title
+from missions.models import Mission, Task
+from missions.tasks.duplicates import title_key
+from missions.tasks.states import enqueue_task, locking, tell
+from notifications.kinds import Kind
+
+
+class FactoryLimits(Policy):
+    name = "factory_limits"
+
+    max_open_tasks: Count = Field(50, description="Open tasks in a project, beyond which agents may not add more.")
+    duplicate_days: Count = Field(7, le=36_500, description="Days for which finished work still counts as a duplicate.")
+
+
+class TaskFields(Input):
+    title: Title
+    description: Text = ""
+    objective: Text = ""
+    tags: list[Title] = Field([], max_length=50)
+    priority: Annotated[Task.Priority, AnyCase] = Task.Priority.MEDIUM
+    kind: Annotated[Task.Kind, AnyCase] = Task.Kind.CODE
+    assignee: int | None = None
+    max_usd: Dollars | None = None
+
+
+class NewTask(TaskFields):
+    project: int | None = None
+    depends_on: list[int] = Field([], max_length=1000)
+    force: bool = False
+
+
+@transaction.atomic
+def create_task(new: NewTask, *, by: Actor, mission: Mission | None = None) -> Task:
+    require(by, Permission.CREATE_TASK)
+    project, assignee = project_for(new.project, by), find_agent(new.assignee, "assignee")
+    if new.force or new.max_usd is not None:
+        require_operator(by, "overrides gates and sets caps")
+    lock_until_commit(f"factory:{project.pk}")
+    if not new.force:
+        _pass_gates(new, project, assignee, by)
+    dependencies = _lock_dependencies(new.depends_on)
+    cap = new.max_usd if new.max_usd is not None else ExecutionLimits.current().max_task_usd
+    task = Task.objects.create(
+        **new.model_dump(include={"title", "description", "objective", "tags", "priority", "kind"}),
+        project=project,
+        mission=mission,
+        assignee=assignee,
+        title_key=title_key(new.title),
+        created_by=by.name,
+        creator_id=by.agent_id,
+        budget=Budget.objects.create(key="task", label="this task", usd_limit=cap),
+        allowance_id=mission.allowance_id if mission else root_allowance_id(f"the task “{new.title}”", by),
+    )
+    tell(Kind.TASK_CREATED, task, f"was created by {by}.", by=by)
+    if dependencies:
+        task.depends_on.set(dependencies)
+        enqueue_task(task)
+    else:
+        wake_waiting_work()
+    return task
+
+
+def project_for(project_id: int | None, by: Actor) -> Project:
+    """The project that was named, or else the one that the agent's run is about."""
+    if project_id is None and by.run_id:
+        project_id = Run.objects.values_list("project_id", flat=True).get(pk=by.run_id)
+    if project_id is None:
+        raise Invalid(project="Give the id of a project.")
+    if (project := Project.objects.filter(pk=project_id).first()) is None:
+        raise Invalid(project=f"There is no project {project_id}.")
+    return project
+
+
+def find_agent(agent_id: int | None, field: str) -> Agent | None:
+    if agent_id is None:
+        return None
+    if (agent := Agent.objects.filter(pk=agent_id).first()) is None:
+        raise Invalid(**{field: f"There is no agent {agent_id}."})
+    return agent
+
+
+def require_on_project(agent_id: int | None, project: Project) -> None:
+    if agent_id and not project.agents.filter(pk=agent_id).exists():
+        agent = Agent.objects.get(pk=agent_id)
+        raise Refused(f"{agent} is not assigned to the project {project}.", gate="project_assignment")
+
+
+def root_allowance_id(label: str, by: Actor) -> int:
+    """The operator's work is a root cause with an allowance of its own. An agent's is paid for by what caused it."""
+    if not by.is_agent or by.granted:
+        return open_allowance(label).pk
+    allowance_id = allowance_id_of(by)
+    draw_or_refuse(allowance_id)
+    return allowance_id
+
+
+def _pass_gates(new: NewTask, project: Project, assignee: Agent | None, by: Actor) -> None:
+    limits = FactoryLimits.current()
+    require_on_project(by.agent_id, project)
+    require_on_project(assignee.pk if assignee else None, project)
+    recent = Q(finished_at=None) | Q(finished_at__gt=timezone.now() - timedelta(days=limits.duplicate_days))
+    if twin := project.tasks.filter(recent, title_key=title_key(new.title)).only("title", "status", "project").last():
+        hint = "" if by.is_agent else " Use force to add it anyway."
+        raise Refused(f"This duplicates {twin}, which is {twin.get_status_display().lower()}.{hint}", gate="duplicate")
+    if by.is_agent and project.tasks.filter(status__in=Task.OPEN).count() >= limits.max_open_tasks:
+        raise Refused(f"{project} has {limits.max_open_tasks} open tasks already (max_open_tasks).", gate="open_work")
+
+
+def _lock_dependencies(ids: list[int]) -> list[Task]:
+    """Locked, so that none of them can finish unnoticed before the new task is committed."""
+    if not ids:
+        return []
+    found = list(locking(Task.objects.filter(pk__in=ids)).order_by("pk").only("pk"))
+    if missing := set(ids) - {task.pk for task in found}:
+        raise Invalid(depends_on=f"There is no task {min(missing)}.")
+    return found

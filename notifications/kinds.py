@@ -1,0 +1,57 @@
+"""Every kind of event."""
+
+from enum import StrEnum, auto
+
+
+class Kind(StrEnum):
+    PROVIDER_SAVED = auto()
+    RATE_LIMITED = auto()
+    AGENT_SAVED = auto()
+    AGENT_PAUSED = auto()
+    PROJECT_SAVED = auto()
+    PROJECT_READY = auto()
+    PROJECT_PROBLEM = auto()
+    POLICY_CHANGED = auto()
+    REMOVED = auto()
+    TOKEN_CREATED = auto()
+    STOPPED = auto()
+    RESUMED = auto()
+
+    SPEND_CAP_REACHED = auto()
+    ALLOWANCE_EXHAUSTED = auto()
+    ADMIN_REQUESTED = auto()
+    ADMIN_REQUEST_DECIDED = auto()
+    RECOVERY_OPENED = auto()
+    RECOVERY_CLOSED = auto()
+
+    MISSION_PROPOSED = auto()
+    MISSION_APPROVED = auto()
+    MISSION_REJECTED = auto()
+    MISSION_COMPLETED = auto()
+    MISSION_FAILED = auto()
+    MISSION_CANCELLED = auto()
+    STEP_COMPLETED = auto()
+
+    TASK_CREATED = auto()
+    TASK_EDITED = auto()
+    TASK_STARTED = auto()
+    TASK_SUBMITTED = auto()
+    TASK_INTERRUPTED = auto()
+    TASK_GUIDED = auto()
+    TASK_FAILED = auto()
+    TASK_PERMANENTLY_FAILED = auto()
+    TASK_BLOCKED = auto()
+    TASK_RETRIED = auto()
+    TASK_CANCELLED = auto()
+    TASK_COMPLETED = auto()
+    QUESTION_ASKED = auto()
+    QUESTION_ANSWERED = auto()
+    CHECK_PASSED = auto()
+    REVIEW_STARTED = auto()
+    REVIEW_NEEDED = auto()
+    REVIEW_APPROVED = auto()
+    REVIEW_REJECTED = auto()
+    MERGE_CONFLICT = auto()
+    MERGE_WAITING = auto()
+
+    CONVERSATION_TURN = auto()

@@ -1,0 +1,56 @@
+import pytest
+from django.conf import settings
+from django.test import Client
+
+from missioncontrol.celery import app
+from tests.repositories import Repository
+
+
+@pytest.fixture
+def workers(db, monkeypatch):
+    from tests.workers import Workers
+
+    workers = Workers()
+    app.loader.import_default_modules()
+    monkeypatch.setattr(app, "send_task", workers.send_task)
+    yield workers
+    workers.shut_down()
+    assert not workers.errors
+
+
+@pytest.fixture
+def repository(tmp_path):
+    """The operator's repository, whose `check.sh` passes while no file called `broken` exists."""
+    return Repository.create(tmp_path / "repo", {"README.md": "Hello\n", "check.sh": "test ! -e broken\n"})
+
+
+class Api:
+    """The REST API, in this process. `get`, `post` and `patch` insist on success and return the JSON."""
+
+    def __init__(self, token):
+        self.client = Client(headers={"Authorization": f"Bearer {token}", "Host": "localhost"})
+
+    def using(self, token):
+        return Api(token)
+
+    def send(self, method, path, /, **body):
+        """The response, whatever its status."""
+        return getattr(self.client, method.lower())(path, body, content_type="application/json")
+
+    def get(self, path, /, **query):
+        return self._json(self.client.get(path, query))
+
+    def post(self, path, /, **body):
+        return self._json(self.send("post", path, **body))
+
+    def patch(self, path, /, **body):
+        return self._json(self.send("patch", path, **body))
+
+    def _json(self, response):
+        assert response.status_code < 300, response.content
+        return response.json()
+
+
+@pytest.fixture
+def api(db):
+    return Api(settings.HOME.operator_token())
