@@ -97,10 +97,13 @@ class Home:
         """Where the instance answers: as the environment says, or as it recorded when it last started."""
         if chosen := os.environ.get("MISSIONCONTROL_URL"):
             return chosen.rstrip("/")
+        return self.recorded_url() or f"http://127.0.0.1:{DEFAULT_PORT}"
+
+    def recorded_url(self) -> str | None:
         try:
             return (self.path / "state" / "url").read_text()
         except FileNotFoundError:
-            return f"http://127.0.0.1:{DEFAULT_PORT}"
+            return None
 
     def record_url(self, url: str) -> None:
         draft = self.state / "url.new"

@@ -2,10 +2,10 @@
 
 from decimal import Decimal
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from django.conf import settings
-from django.template import Context, Engine
+if TYPE_CHECKING:  # The CLI words amounts too, and must start without Django.
+    from django.template import Engine
 
 
 class _Missing(str):
@@ -16,12 +16,17 @@ class _Missing(str):
 
 
 @cache
-def _engine() -> Engine:
+def _engine() -> "Engine":
+    from django.conf import settings
+    from django.template import Engine
+
     return Engine(dirs=settings.TEMPLATE_DIRS, autoescape=False, string_if_invalid=_Missing("%s"))
 
 
 def word(template: str, **values: Any) -> str:
     """Render a text template, with nothing escaped."""
+    from django.template import Context
+
     return _engine().get_template(template).render(Context(values, autoescape=False)).strip()
 
 

@@ -1,17 +1,45 @@
-"""The `missioncontrol` command. To start quickly, its modules import Django, httpx and rich only inside commands."""
+"""The `missioncontrol` command. To start quickly, it loads only the module of the command that is called."""
+
+from collections import UserDict
+from importlib import import_module
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
-from missioncontrol.cli import instance, service
+# Each is `module.attribute` in this package: a group from `output.new_group`, or a function for a plain command.
+COMMANDS = {
+    "up": "instance.up",
+    "task": "tasks.commands",
+    "token": "instance.token",
+    "worker": "instance.worker",
+    "service": "service.commands",
+}
+
+
+class _Commands(UserDict[str, Any]):
+    def __getitem__(self, name: str) -> Any:
+        module, attribute = self.data[name].rsplit(".", 1)
+        defined = getattr(import_module(f"{__name__}.{module}"), attribute)
+        holder = typer.Typer(rich_markup_mode=None)
+        if isinstance(defined, typer.Typer):
+            holder.add_typer(defined, name=name)
+        else:
+            holder.command(name)(defined)
+        return typer.main.get_group(holder).commands[name]
+
+
+class _LazyGroup(TyperGroup):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.commands = _Commands(COMMANDS)
+
 
 main = typer.Typer(
-    help="Run a team of AI coding agents on your own git repositories.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
+    cls=_LazyGroup, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-main.command()(instance.up)
-main.command()(instance.token)
-main.command()(instance.worker)
-main.add_typer(service.commands, name="service")
+
+
+@main.callback()
+def _introduce() -> None:
+    """Run a team of AI coding agents on your own git repositories."""
