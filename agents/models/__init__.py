@@ -1,4 +1,5 @@
 from agents.models.access import AdminRequest, ApiToken, Policy
+from agents.models.memory import BrokenNote, Memory, Vault
 from agents.models.money import Allowance, Budget
 from agents.models.runs import Charge, Guidance, Lease, Packet, RecoveryCase, Run, TranscriptEntry
 from agents.models.team import Agent, Project, Provider
@@ -8,10 +9,12 @@ __all__ = [
     "Agent",
     "Allowance",
     "ApiToken",
+    "BrokenNote",
     "Budget",
     "Charge",
     "Guidance",
     "Lease",
+    "Memory",
     "Packet",
     "Policy",
     "Project",
@@ -19,4 +22,5 @@ __all__ = [
     "RecoveryCase",
     "Run",
     "TranscriptEntry",
+    "Vault",
 ]

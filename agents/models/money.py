@@ -8,7 +8,7 @@ from django.utils import timezone
 from missioncontrol.wording import dollars
 
 
-def money_field(**options: Any) -> models.DecimalField:
+def money_field(**options: Any) -> "models.DecimalField[Any, Any]":
     return models.DecimalField(max_digits=20, decimal_places=10, validators=[MinValueValidator(0)], **options)
 
 
