@@ -66,6 +66,7 @@ class Run(models.Model):
     ending = models.CharField(max_length=20, choices=Ending, blank=True)
     error = models.TextField(blank=True)
     conclusion = models.JSONField(default=dict, blank=True, help_text="The call that ended it: `tool` and arguments.")
+    halt = models.JSONField(default=dict, blank=True, editable=False, help_text="Why the gateway stopped it.")
     lease_id = models.UUIDField(null=True, blank=True)
     budget_ids = ArrayField(models.BigIntegerField())
     allowance = models.ForeignKey(Allowance, models.PROTECT, related_name="+", db_index=False)

@@ -108,6 +108,15 @@ class Project(Named):
     )
     network = models.BooleanField(default=False, help_text="Let the built-in shell and the checks use the network.")
     sandbox = models.BooleanField(default=True, help_text="Without it, agents' commands can do whatever you can.")
+    repository_settings = models.BooleanField(
+        default=False, help_text="Let agent programs load the repository's own skills, hooks and settings for tasks."
+    )
+    mcp_servers = ArrayField(
+        models.CharField(max_length=100),
+        default=list,
+        blank=True,
+        help_text="The servers in the repository's .mcp.json that agent programs may use for tasks.",
+    )
     hold_crashed_work = models.BooleanField(default=False, help_text="Wait for you instead of resuming after a crash.")
     check_timeout_seconds = models.PositiveIntegerField(
         default=1800, validators=[MinValueValidator(1), MaxValueValidator(86_400)]
@@ -127,6 +136,9 @@ class Agent(Account):
     class Runtime(models.TextChoices):
         BUILTIN = "builtin", "Built-in"
         COMMAND = "command"
+        CLAUDE_CODE = "claude_code", "Claude Code"
+        CODEX = "codex"
+        ACP = "acp", "ACP agent"
 
     type = models.CharField(max_length=20, choices=Type, default=Type.SPECIALIST)
     role = models.CharField(max_length=100, blank=True)
@@ -143,7 +155,12 @@ class Agent(Account):
     fallback_model = models.CharField(
         max_length=200, blank=True, help_text="Used when the provider is paused or the last attempt failed."
     )
-    command = text_field()
+    command = text_field(help_text="What starts it. Claude Code and Codex need one only if they are not on the PATH.")
+    credential = EncryptedTextField(
+        blank=True,
+        validators=[RegexValidator(r"^[!-~]{8,8000}\Z", "A credential is one word of at least 8 plain characters.")],
+        help_text="Instead of a provider: a token for a subscription, as `claude setup-token` makes.",
+    )
     worker_enabled = models.BooleanField(default=True, help_text="Takes tasks.")
     think_interval_minutes = models.PositiveIntegerField(null=True, blank=True, validators=[MinValueValidator(1)])
     max_concurrent_runs = models.PositiveIntegerField(default=1, validators=[MinValueValidator(1)])
