@@ -1,4 +1,21 @@
-from missions.models.missions import Mission
+from missions.models.artifacts import Artifact, Content
+from missions.models.initiative import BacklogItem, Routine, Thought
+from missions.models.missions import Autonomy, Mission, Step
 from missions.models.tasks import Attempt, Check, DryRun, Merge, Review, Task
 
-__all__ = ["Attempt", "Check", "DryRun", "Merge", "Mission", "Review", "Task"]
+__all__ = [
+    "Artifact",
+    "Attempt",
+    "Autonomy",
+    "BacklogItem",
+    "Check",
+    "Content",
+    "DryRun",
+    "Merge",
+    "Mission",
+    "Review",
+    "Routine",
+    "Step",
+    "Task",
+    "Thought",
+]
