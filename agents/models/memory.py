@@ -45,6 +45,7 @@ class Memory(models.Model):
     path = models.TextField(unique=True, help_text="Its file, within the vault.")
     text = models.TextField(help_text="The whole file, with any properties of the operator's own.")
     digest = models.CharField(max_length=64, blank=True, help_text="Of the file as last seen; blank before it exists.")
+    draft_digest = models.CharField(max_length=64, blank=True, default="", help_text="Of a write that is under way.")
     stamp = models.CharField(max_length=100, blank=True, help_text="Changes whenever the file may have.")
     pending = models.BooleanField(default=True, help_text="The vault has yet to get this version.")
     forgotten = models.BooleanField(default=False, help_text="The row stays until its file is gone.")
@@ -56,7 +57,7 @@ class Memory(models.Model):
             GinIndex(fields=["words"], name="memory_by_word", fastupdate=False),
             models.Index(Lower("path"), name="memory_by_path"),
             models.Index(fields=["created_at"], name="memory_by_age"),
-            models.Index(fields=["created_at"], condition=Q(kind="preference"), name="preference_by_age"),
+            models.Index(fields=["id"], condition=Q(kind="preference"), name="preferences"),
             models.Index(fields=["id"], condition=Q(pending=True), name="pending_memories"),
         ]
 
