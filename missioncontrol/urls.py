@@ -1,13 +1,15 @@
 """Every HTTP route."""
 
 from django.contrib import admin
-from django.urls import include, path, re_path
+from django.urls import URLPattern, URLResolver, include, path, re_path
+from django.views.generic import RedirectView
 from sesame.views import LoginView
 
 from missioncontrol.health import health_view
 from missioncontrol.rest.resources import no_such_endpoint
 
-api = [
+api: list[URLPattern | URLResolver] = [
+    path("", include("ceo.api.urls")),
     path("", include("missions.api.urls")),
     path("", include("agents.api.urls")),
     path("", include("notifications.api")),
@@ -18,5 +20,6 @@ urlpatterns = [
     path("health", health_view, name="health"),
     path("api/", include(api)),
     path("login", LoginView.as_view(), name="login"),
+    path("admin/login/", RedirectView.as_view(pattern_name="login")),
     path("admin/", admin.site.urls),
 ]
