@@ -6,6 +6,7 @@ from missions.pipeline import checking, execution, merge_queue
 from missions.pipeline import review as reviews
 from missions.pipeline.dispatch import dispatch_work
 from missions.pipeline.sweep import sweep_pipeline, tidy_clones
+from missions.planning.progress import advance_mission, advance_missions
 from missions.projects import perform_dry_run
 
 _dispatch = Coalesced(dispatch_work)
@@ -52,8 +53,14 @@ def recover_review(review_id: int) -> None:
 
 
 @job
+def advance(mission_id: int) -> None:
+    advance_mission(mission_id)
+
+
+@job
 def sweep() -> None:
     sweep_pipeline()
+    advance_missions()
     dispatch_work(thorough=True)
 
 

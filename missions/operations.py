@@ -5,6 +5,9 @@ from agents.access.permissions import Permission
 from agents.models import Run
 from missioncontrol.actor import Actor
 from missioncontrol.validation import Input, Text
+from missions import artifacts
+from missions.planning import decisions as mission_decisions
+from missions.planning import factory as mission_factory
 from missions.tasks import decisions, factory
 
 CREATES_WORK = (Run.Kind.EXECUTION, Run.Kind.CHAT)
@@ -12,6 +15,11 @@ CREATES_WORK = (Run.Kind.EXECUTION, Run.Kind.CHAT)
 
 class AboutTask(Input):
     task: int
+    note: Text = ""
+
+
+class AboutMission(Input):
+    mission: int
     note: Text = ""
 
 
@@ -34,3 +42,48 @@ def cancel_task(arguments: AboutTask, by: Actor) -> Done:
     """Cancel a task, stopping its run."""
     task = decisions.cancel_task(arguments.task, note=arguments.note, by=by)
     return Done(f"Cancelled {task}.", task)
+
+
+@operation("propose_mission", permission=Permission.PROPOSE_MISSION, offered_in=[Run.Kind.THINK, Run.Kind.CHAT])
+def propose_mission(arguments: mission_factory.NewMission, by: Actor) -> Done:
+    """Propose work of several steps for approval. Each step becomes a task that lands as one commit.
+
+    The project defaults to the current one. Without steps, its lead plans it.
+    """
+    mission = mission_factory.propose_mission(arguments, by=by)
+    return Done(f"Proposed {mission}. {mission.why_waiting or 'It is approved.'}", mission)
+
+
+@operation("approve_mission", permission=Permission.APPROVE_MISSION, offered_in=[Run.Kind.CHAT])
+def approve_mission(arguments: AboutMission, by: Actor) -> Done:
+    """Approve a proposed mission, which starts its work."""
+    mission = mission_decisions.approve_mission(arguments.mission, note=arguments.note, by=by)
+    return Done(f"Approved {mission}.", mission)
+
+
+@operation("reject_mission", permission=Permission.APPROVE_MISSION, offered_in=[Run.Kind.CHAT])
+def reject_mission(arguments: AboutMission, by: Actor) -> Done:
+    """Reject a proposed mission. The note says why."""
+    mission = mission_decisions.reject_mission(arguments.mission, note=arguments.note, by=by)
+    return Done(f"Rejected {mission}.", mission)
+
+
+@operation("cancel_mission", permission=Permission.ADMINISTER, offered_in=[Run.Kind.CHAT])
+def cancel_mission(arguments: AboutMission, by: Actor) -> Done:
+    """Cancel a mission and its unfinished tasks."""
+    mission = mission_decisions.cancel_mission(arguments.mission, note=arguments.note, by=by)
+    return Done(f"Cancelled {mission}.", mission)
+
+
+@operation("retry_mission", permission=Permission.ADMINISTER)
+def retry_mission(arguments: AboutMission, by: Actor) -> Done:
+    """Retry the steps that made a mission fail."""
+    mission = mission_decisions.retry_mission(arguments.mission, note=arguments.note, by=by)
+    return Done(f"Resumed {mission}.", mission)
+
+
+@operation("attach_artifact", permission=Permission.ATTACH_ARTIFACT, offered_in=CREATES_WORK)
+def attach_artifact(arguments: artifacts.Attachment, by: Actor) -> Done:
+    """Keep a log, report or other evidence with a task, by default the current one."""
+    artifact = artifacts.attach_artifact(arguments, by=by)
+    return Done(f"Stored as {artifact}.", artifact)

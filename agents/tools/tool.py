@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
@@ -17,6 +17,8 @@ from missioncontrol.errors import Declined
 from missioncontrol.limits import TOOL_OUTPUT, cut
 
 PARALLEL_READS = 4
+# Annotates an argument that REST takes and a tool's schema leaves out, such as one that only the operator may give.
+UNLISTED = Field(json_schema_extra={"x-unlisted": True})
 
 
 class CompactSchema(GenerateJsonSchema):
@@ -28,6 +30,9 @@ class CompactSchema(GenerateJsonSchema):
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
         described = super().model_schema(schema)
         described.pop("title", None)
+        described["properties"] = {
+            name: field for name, field in described["properties"].items() if "x-unlisted" not in field
+        }
         return described
 
     def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:

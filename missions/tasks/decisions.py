@@ -16,7 +16,7 @@ from missioncontrol.actor import OPERATOR, Actor
 from missioncontrol.errors import Invalid, Refused
 from missioncontrol.queue import wake_waiting_work
 from missioncontrol.validation import AnyCase, Dollars, Input, Text, Title
-from missions.models import Review, Task
+from missions.models import Mission, Review, Task
 from missions.tasks.approval import resume, seek_approval
 from missions.tasks.duplicates import title_key
 from missions.tasks.factory import NewTask, create_task, find_agent, require_on_project
@@ -96,9 +96,11 @@ def retry_task(task_id: int, *, note: str = "", by: Actor) -> Task:
         return answer_question(task_id, note or "Decide for yourself.", by=by)
     if task.status not in (Status.BLOCKED, Status.FAILED, Status.CANCELLED):
         raise _refuse(task, "only a blocked, failed or cancelled task can be retried")
+    if task.mission and task.mission.status in Mission.ENDED:
+        raise _refuse(task, f"its mission is {task.mission.status}. Add a new task instead")
     if not by.is_agent or by.granted:
         refill(task.allowance_id, by=OPERATOR)
-        Agent.objects.filter(pk__in=[task.author_id, task.broken_agent_id]).update(paused_reason="")
+        Agent.objects.filter(pk__in=[task.author_id or 0, task.broken_agent_id or 0]).update(paused_reason="")
     task.failures = 0
     tell(Kind.TASK_RETRIED, task, f"was retried by {by}. {note}", by=by)
     if note:

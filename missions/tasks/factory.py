@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import Annotated
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from pydantic import Field
 
@@ -13,11 +13,14 @@ from agents.models import Agent, Budget, Project, Run
 from agents.money.allowances import allowance_id_of, draw_or_refuse, open_allowance
 from agents.money.budgets import ExecutionLimits
 from agents.policies import Count, Policy
+from agents.tools.tool import UNLISTED
 from missioncontrol.actor import Actor
 from missioncontrol.database import lock_until_commit
 from missioncontrol.errors import Invalid, Refused
+from missioncontrol.limits import cut
 from missioncontrol.queue import wake_waiting_work
 from missioncontrol.validation import AnyCase, Dollars, Input, Text, Title
+from missions.artifacts import find_artifacts
 from missions.models import Mission, Task
 from missions.tasks.duplicates import title_key
 from missions.tasks.states import enqueue_task, locking, tell
@@ -28,7 +31,15 @@ class FactoryLimits(Policy):
     name = "factory_limits"
 
     max_open_tasks: Count = Field(50, description="Open tasks in a project, beyond which agents may not add more.")
+    max_open_proposals: Count = Field(5, description="Undecided proposals in a project, beyond which agents wait.")
+    max_mission_usd: Dollars | None = Field(None, description="Dollars for a new mission that names no cap of its own.")
     duplicate_days: Count = Field(7, le=36_500, description="Days for which finished work still counts as a duplicate.")
+
+
+class Duplicate(Refused):
+    def __init__(self, detail: str, twin: Task | Mission) -> None:
+        super().__init__(detail, gate="duplicate")
+        self.twin = twin
 
 
 class TaskFields(Input):
@@ -39,13 +50,14 @@ class TaskFields(Input):
     priority: Annotated[Task.Priority, AnyCase] = Task.Priority.MEDIUM
     kind: Annotated[Task.Kind, AnyCase] = Task.Kind.CODE
     assignee: int | None = None
-    max_usd: Dollars | None = None
+    evidence: list[int] = Field([], max_length=50, description="Artifact ids.")
+    max_usd: Annotated[Dollars | None, UNLISTED] = None
 
 
 class NewTask(TaskFields):
     project: int | None = None
     depends_on: list[int] = Field([], max_length=1000)
-    force: bool = False
+    force: Annotated[bool, UNLISTED] = False
 
 
 @transaction.atomic
@@ -57,7 +69,7 @@ def create_task(new: NewTask, *, by: Actor, mission: Mission | None = None) -> T
     lock_until_commit(f"factory:{project.pk}")
     if not new.force:
         _pass_gates(new, project, assignee, by)
-    dependencies = _lock_dependencies(new.depends_on)
+    dependencies, evidence = _lock_dependencies(new.depends_on), find_artifacts(new.evidence, by)
     cap = new.max_usd if new.max_usd is not None else ExecutionLimits.current().max_task_usd
     task = Task.objects.create(
         **new.model_dump(include={"title", "description", "objective", "tags", "priority", "kind"}),
@@ -71,6 +83,8 @@ def create_task(new: NewTask, *, by: Actor, mission: Mission | None = None) -> T
         allowance_id=mission.allowance_id if mission else root_allowance_id(f"the task “{new.title}”", by),
     )
     tell(Kind.TASK_CREATED, task, f"was created by {by}.", by=by)
+    if evidence:
+        task.evidence.add(*evidence)
     if dependencies:
         task.depends_on.set(dependencies)
         enqueue_task(task)
@@ -117,12 +131,26 @@ def _pass_gates(new: NewTask, project: Project, assignee: Agent | None, by: Acto
     limits = FactoryLimits.current()
     require_on_project(by.agent_id, project)
     require_on_project(assignee.pk if assignee else None, project)
+    refuse_duplicate(project.tasks.all(), new.title, limits, by)
+    if by.is_agent:
+        require_room(project, limits, 1)
+
+
+def refuse_duplicate(
+    work: QuerySet[Task] | QuerySet[Mission], title: str, limits: FactoryLimits, by: Actor, *, what: str = "This"
+) -> None:
     recent = Q(finished_at=None) | Q(finished_at__gt=timezone.now() - timedelta(days=limits.duplicate_days))
-    if twin := project.tasks.filter(recent, title_key=title_key(new.title)).only("title", "status", "project").last():
+    # Open work sorts last, so it is the twin that is named.
+    if twin := work.filter(recent, title_key=title_key(title)).order_by("finished_at").last():
+        note = f" The note on it: {cut(twin.note, 1000)}" if isinstance(twin, Mission) and twin.note else ""
         hint = "" if by.is_agent else " Use force to add it anyway."
-        raise Refused(f"This duplicates {twin}, which is {twin.get_status_display().lower()}.{hint}", gate="duplicate")
-    if by.is_agent and project.tasks.filter(status__in=Task.OPEN).count() >= limits.max_open_tasks:
-        raise Refused(f"{project} has {limits.max_open_tasks} open tasks already (max_open_tasks).", gate="open_work")
+        raise Duplicate(f"{what} duplicates {twin}, which is {twin.get_status_display().lower()}.{hint}{note}", twin)
+
+
+def require_room(project: Project, limits: FactoryLimits, tasks: int) -> None:
+    if (open_tasks := project.tasks.filter(status__in=Task.OPEN).count()) + tasks > limits.max_open_tasks:
+        limit = f"max_open_tasks ({limits.max_open_tasks})"
+        raise Refused(f"{project} has {open_tasks} open tasks, and {tasks} more would pass {limit}.", gate="open_work")
 
 
 def _lock_dependencies(ids: list[int]) -> list[Task]:

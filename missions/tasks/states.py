@@ -35,7 +35,15 @@ def tell(kind: Kind, task: Task, what: str, *, by: Actor = SYSTEM, **details: An
 
 def move(task: Task, status: Status, *, awaiting: str = "", why: str = "", **fields: Any) -> None:
     """Set the status, and forget whatever the task was waiting for in the last one."""
-    cleared = {"blocked_in": "", "held_by": None, "broken_agent": None, "not_before": None, "question": {}}
+    cleared: dict[str, Any] = {
+        "blocked_in": "",
+        "held_by": None,
+        "broken_agent": None,
+        "not_before": None,
+        "question": {},
+    }
+    if task.mission_id and (status in (Status.RUNNING, *Task.CLOSED) or task.status in Task.CLOSED):
+        enqueue_on_commit("missions.jobs.advance", task.mission_id)
     finished_at = timezone.now() if status in Task.CLOSED else None
     changes = {"status": status, "awaiting": awaiting, "why_waiting": why, "finished_at": finished_at}
     for name, value in (cleared | changes | fields).items():
