@@ -1,0 +1,3 @@
+from agents.admin import access, money, policies, runs, team
+
+__all__ = ["access", "money", "policies", "runs", "team"]

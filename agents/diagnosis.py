@@ -1,0 +1,38 @@
+"""Trying what agents depend on. Each failure says how to fix it."""
+
+from agents.llm import ModelError, list_models
+from agents.models import Provider
+from agents.sandbox import SandboxUnavailable, backend_name
+from missioncontrol.database import release_connection
+from missioncontrol.health import Part
+from missioncontrol.programs import DownloadFailed
+
+NO_PROVIDER = (
+    "There is no provider yet. Set ANTHROPIC_API_KEY, OPENAI_API_KEY or OLLAMA_HOST before `missioncontrol up`, "
+    "or run `missioncontrol provider add`."
+)
+
+
+def check_sandbox() -> Part:
+    try:
+        return Part("sandbox", True, f"Commands run under {backend_name()}.")
+    except (SandboxUnavailable, DownloadFailed) as error:
+        return Part("sandbox", False, str(error))
+
+
+def check_providers(providers: list[Provider]) -> list[Part]:
+    """Having none is a fault only if an agent needs one, which the caller knows."""
+    return [check_provider(provider) for provider in providers]
+
+
+def check_provider(provider: Provider) -> Part:
+    """Ask for its list of models, which proves the address and the key and costs nothing."""
+    name = f"provider {provider}"
+    release_connection()
+    try:
+        models = list_models(provider.endpoint)
+    except ModelError as error:
+        return Part(name, False, str(error).replace(provider.api_key, "[key]") if provider.api_key else str(error))
+    if not models:
+        return Part(name, False, "It answers, but serves no model. Load one; for Ollama, run `ollama pull MODEL`.")
+    return Part(name, True, f"It serves {', '.join(models[:5])}{f' and {len(models) - 5} more' if models[5:] else ''}.")

@@ -1,0 +1,3 @@
+from missions.admin import missions, pipeline, projects, tasks
+
+__all__ = ["missions", "pipeline", "projects", "tasks"]

@@ -1,0 +1,3 @@
+from notifications.admin import events
+
+__all__ = ["events"]
