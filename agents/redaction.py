@@ -8,7 +8,7 @@ from typing import Any
 
 from django.conf import settings
 
-from agents.models import Project, Provider
+from agents.models import Agent, Project, Provider
 
 MARK = "[redacted]"
 SHORTEST = 8  # Shorter values, such as `1` or `test`, would match ordinary text.
@@ -23,13 +23,14 @@ class Redactor:
 
     @classmethod
     def of_instance(cls) -> "Redactor":
-        """Knows every provider key and project secret, and the server's own."""
+        """Knows every provider key, agent credential and project secret, and the server's own."""
         return cls(
             [
                 settings.SECRET_KEY,
                 settings.HOME.operator_token(),
                 *(os.environ.get(name, "") for name in SECRET_VARIABLES),
                 *Provider.objects.values_list("api_key", flat=True),
+                *Agent.objects.values_list("credential", flat=True),
                 *(value for held in Project.objects.values_list("secrets", flat=True) for value in held.values()),
             ]
         )
@@ -49,7 +50,7 @@ class Redactor:
     def split(self, text: str) -> tuple[str, str]:
         """Part of a stream, as what can be shown now (redacted) and an end that may be the start of a secret."""
         keep = len(text)
-        if unfinished_token := re.search(r"\bm(c(r(_\d*(_[0-9a-f]*)?)?)?)?\Z", text):
+        if unfinished_token := re.search(r"m(c(r(_\d*(_[0-9a-f]*)?)?)?)?\Z", text):
             keep = unfinished_token.start()
         for secret in self._secrets:
             start = text.find(secret[0], max(0, len(text) - len(secret) + 1))

@@ -34,7 +34,7 @@ def decrypt(stored: str) -> str:
 
 
 class EncryptedTextField(models.TextField):
-    def get_prep_value(self, value: str) -> str:
+    def get_prep_value(self, value: Any) -> str:
         return encrypt(value)
 
     def from_db_value(self, value: str | None, *_: Any) -> str | None:

@@ -20,7 +20,7 @@ def _engine() -> "Engine":
     from django.conf import settings
     from django.template import Engine
 
-    return Engine(dirs=settings.TEMPLATE_DIRS, autoescape=False, string_if_invalid=_Missing("%s"))
+    return Engine(dirs=[*settings.TEMPLATE_DIRS], autoescape=False, string_if_invalid=_Missing("%s"))
 
 
 def word(template: str, **values: Any) -> str:
@@ -30,6 +30,6 @@ def word(template: str, **values: Any) -> str:
     return _engine().get_template(template).render(Context(values, autoescape=False)).strip()
 
 
-def dollars(amount: Decimal) -> str:
+def dollars(amount: Decimal | int) -> str:
     """`$1.50`, with four places where two would hide most of a small amount."""
     return f"${amount:,.4f}" if amount < Decimal("0.1") and amount != round(amount, 2) else f"${amount:,.2f}"

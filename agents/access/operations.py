@@ -95,11 +95,15 @@ def tools_for(run: Run) -> list[Tool]:
 
 
 def _use(name: str, by: Actor, arguments: BaseModel) -> str:
-    return perform(name, arguments.model_dump(mode="json", exclude_unset=True), by=by).text
+    try:
+        return perform(name, arguments.model_dump(mode="json", exclude_unset=True), by=by).text
+    except Refused as refusal:
+        raise Refused(f"Refused by the gate `{refusal.gate}`: {refusal}", gate=refusal.gate) from None
 
 
 @transaction.atomic
 def _file_request(chosen: Operation, arguments: BaseModel, by: Actor) -> Done:
+    assert by.agent_id is not None
     request, created = AdminRequest.objects.get_or_create(
         agent_id=by.agent_id,
         operation=chosen.name,

@@ -36,6 +36,7 @@ class StopReason(StrEnum):
     PAUSE = auto()
     SHUTDOWN = auto()
     DEADLINE = auto()
+    HALT = auto()  # By the gateway, which leaves its reason in the run.
     LOST = auto()
 
 
@@ -99,8 +100,8 @@ def _insert(hold: Hold, pausable: bool) -> bool:
     with connection.cursor() as cursor:
         cursor.execute(
             "INSERT INTO agents_lease (id, name, host, pid, process_started, expires_at, pausable, stop_reason) "
-            "VALUES (%s, %s, %s, %s, %s, now() + %s, %s, '') ON CONFLICT DO NOTHING",
-            [hold.id, hold.name, _host(), os.getpid(), _started(os.getpid()), _term(), pausable],
+            "VALUES (%s, %s, %s, %s, %s, now() + %s * interval '1 second', %s, '') ON CONFLICT DO NOTHING",
+            [hold.id, hold.name, _host(), os.getpid(), _started(os.getpid()), settings.LEASE_SECONDS, pausable],
         )
         return bool(cursor.rowcount)
 
@@ -153,10 +154,6 @@ def _host() -> str:
     return settings.HOME.secret("host")[:16]
 
 
-def _term() -> timedelta:
-    return timedelta(seconds=settings.LEASE_SECONDS)
-
-
 def _keep_leases() -> None:
     renewed = time.monotonic()
     while _holding.wait():
@@ -169,7 +166,7 @@ def _keep_leases() -> None:
         leases = Lease.objects.filter(pk__in=[hold.id for hold in holds])
         try:
             if time.monotonic() - renewed > settings.LEASE_SECONDS / 6:
-                leases.update(expires_at=Now() + _term())
+                leases.update(expires_at=Now() + timedelta(seconds=settings.LEASE_SECONDS))
                 renewed = time.monotonic()
             _pass_on_stops(holds, dict(leases.values_list("pk", "stop_reason")))
         except DatabaseError as error:

@@ -19,7 +19,7 @@ from missioncontrol.database import release_connection
 CANNOT_EXECUTE = (126, 127)
 # How agent programs report a spent quota on their last line, some of them with exit status 0.
 QUOTA_ERROR = re.compile(
-    r"^\W*(\w+ ){0,2}error\b.*(rate.?limit|quota|usage limit|\b429\b)"
+    r"^\W*(\w+ )?error\b.*(rate.?limit|quota|usage limit|\b429\b)"
     r"|^\W*(you['’]ve|you have) (hit|reached|exceeded) your .*(limit|quota)"  # noqa: RUF001
     r"|^\W*([\w-]+ ){0,3}(usage limit|rate limit|quota|weekly limit) (reached|exceeded)",
     re.IGNORECASE,

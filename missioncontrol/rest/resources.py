@@ -81,7 +81,7 @@ class Resource(viewsets.GenericViewSet):
         return Response({"results": results, "next": None})
 
     def _values(self, rows: QuerySet[Any]) -> QuerySet[Any]:
-        columns = [name for name in _readable(self.serializer_class) if name not in self.computed]
+        columns = [name for name in _readable(self.get_serializer_class()) if name not in self.computed]
         return rows.values(*columns, **{f"{name}_": expression for name, expression in self.computed.items()})
 
     def _named(self, row: dict[str, Any]) -> dict[str, Any]:
@@ -91,7 +91,7 @@ class Resource(viewsets.GenericViewSet):
 
 
 @cache
-def _readable(shape: type[serializers.Serializer]) -> list[str]:
+def _readable(shape: Any) -> list[str]:
     return [name for name, field in shape().fields.items() if not field.write_only]
 
 

@@ -120,6 +120,12 @@ class Instance:
         assert not check or result.returncode == 0, result.stdout + result.stderr
         return result
 
+    def python(self, code):
+        """Run code with Django set up on this instance's servers, and return what it prints."""
+        manage = Path(__file__).parents[2] / "manage.py"
+        command = [sys.executable, manage, "shell", "--no-imports", "-c", f"exec({code!r}, {{}})"]
+        return subprocess.run(command, env=self.environment, stdout=subprocess.PIPE, text=True, check=True).stdout
+
     def get(self, path, /, **query):
         return self._request("GET", path, params=query or None)
 

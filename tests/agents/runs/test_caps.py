@@ -1,0 +1,135 @@
+from datetime import timedelta
+from decimal import Decimal
+
+import pytest
+import time_machine
+from django.db.models import Sum
+from django.utils import timezone
+
+from agents.models import Budget, Charge, Provider, Run
+from missioncontrol.actor import OPERATOR
+from missions.models import Task
+from missions.tasks.decisions import TaskChanges, edit_task
+from notifications.models import Event
+from tests.factories import fresh, make_agent, make_provider, make_task, set_limits
+from tests.fakes.model_server import call, fail
+
+SUBMIT = call("submit", summary="Done.")
+
+
+def finish_from_now_on(model_server):
+    model_server.respond(lambda seen: SUBMIT if seen.tool_results else call("shell", command="mktemp fileXXXXXX"))
+
+
+def test_fifty_runs_at_once_on_a_model_that_never_stops_stay_under_the_cap(workers, project, provider, endless_model):
+    set_limits(max_daily_usd=1, max_concurrent_runs=50)
+    make_agent(project, provider=provider, model="fake-model", max_concurrent_runs=50)
+    for _ in range(50):
+        make_task(project)
+
+    workers.drain(timeout=180)
+    workers.sweep()
+
+    assert Run.objects.count() == 50
+    assert Decimal("0.85") < endless_model.dollars(3, 15) <= 1
+    assert Charge.objects.aggregate(usd=Sum("usd"))["usd"] == endless_model.dollars(3, 15)
+    assert not Budget.objects.exclude(usd_reserved=0, tokens_reserved=0).exists()
+    assert Event.objects.filter(kind="spend_cap_reached").count() == 1
+    assert {(task.status, task.failures, "cap" in task.why_waiting) for task in Task.objects.all()} == {
+        ("queued", 0, True)
+    }
+
+
+@pytest.mark.parametrize("release", ["raise", "next day"])
+def test_work_held_by_the_daily_cap_resumes_by_itself(workers, project, builder, endless_model, release):
+    set_limits(max_daily_usd="0.10")
+    task = make_task(project)
+    workers.drain()
+    assert "cap" in fresh(task).why_waiting
+    finish_from_now_on(endless_model)
+
+    if release == "raise":
+        set_limits(max_daily_usd=1)
+        workers.drain()
+    else:
+        with time_machine.travel(timezone.now() + timedelta(days=1)):
+            workers.sweep()
+
+    assert fresh(task).status == "done"
+
+
+@pytest.mark.parametrize("cap", ["run", "task"])
+def test_a_task_that_reaches_its_own_cap_waits_until_that_is_raised(workers, project, builder, endless_model, cap):
+    set_limits(max_run_usd="0.10" if cap == "run" else 2)
+    task = make_task(project, max_usd="0.10" if cap == "task" else None)
+    workers.drain()
+    workers.sweep()
+    assert (fresh(task).status, Run.objects.count()) == ("blocked", 1)
+    assert 0 < endless_model.dollars(3, 15) <= Decimal("0.10")
+    finish_from_now_on(endless_model)
+
+    if cap == "run":
+        set_limits(max_run_usd=1)
+    else:
+        edit_task(task.pk, TaskChanges(max_usd=1), by=OPERATOR)
+    workers.drain()
+
+    assert fresh(task).status == "done"
+
+
+def test_one_agents_cap_does_not_hold_another(workers, project, provider, model_server):
+    finish_from_now_on(model_server)
+    poor = make_agent(project, name="Poor", provider=provider, model="fake-model", max_daily_usd=0)
+    rich = make_agent(project, provider=provider, model="fake-model")
+    held, free = make_task(project, assignee=poor.pk), make_task(project, assignee=rich.pk)
+
+    workers.drain()
+
+    assert "Poor" in fresh(held).why_waiting
+    assert fresh(free).status == "done"
+
+
+def test_an_unknown_model_is_unpriced_and_the_token_cap_stops_it(workers, project, endless_model):
+    set_limits(max_daily_tokens=30_000)
+    make_agent(project, provider=make_provider(endless_model, "openai_compatible"), model="fake-model")
+    task = make_task(project)
+
+    workers.drain()
+
+    run = Run.objects.get()
+    assert (run.unpriced, run.cost_usd, run.ending) == (True, 0, "cap")
+    assert 10_000 < run.input_tokens + run.output_tokens <= 30_000
+    assert "tokens" in fresh(task).why_waiting
+
+
+def test_a_weekly_rate_limit_holds_everyone_with_one_notice_and_uses_no_attempt(
+    workers, project, provider, model_server
+):
+    set_limits(max_attempts=1, max_concurrent_runs=10)
+    model_server.respond(lambda _: fail(429, "Weekly limit reached.", {"retry-after": "400000"}))
+    tasks = [make_task(project, assignee=make_agent(project, model="fake-model").pk) for _ in range(10)]
+    workers.drain()
+    workers.sweep()
+    assert all("rate limit" in fresh(task).why_waiting for task in tasks)
+    assert (len(model_server.requests), Event.objects.filter(kind="rate_limited").count()) == (10, 1)
+
+    finish_from_now_on(model_server)
+    Provider.objects.update(paused_until=timezone.now())
+    workers.sweep()
+
+    assert {fresh(task).status for task in tasks} == {"done"}
+
+
+def test_a_new_run_uses_the_second_model_while_the_first_ones_provider_is_paused(
+    workers, project, provider, model_server
+):
+    spare = make_provider(model_server, "openai")
+    make_agent(project, provider=provider, model="fake-model", fallback_provider=spare, fallback_model="gpt-6.2-sol")
+    model_server.script(fail(429, "Slow down.", {"retry-after": "4000"}))
+    finish_from_now_on(model_server)
+    task = make_task(project)
+
+    workers.drain()
+
+    assert list(Run.objects.order_by("pk").values_list("model", flat=True)) == ["fake-model", "gpt-6.2-sol"]
+    assert fresh(task).status == "done"
