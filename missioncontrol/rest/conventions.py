@@ -79,7 +79,7 @@ def explain_error(error: Exception, context: Any) -> Response | None:
     match error:
         case Invalid():
             return Response({"detail": str(error), "code": "invalid", "fields": error.fields}, 400)
-        case Forbidden() | PermissionDenied():
+        case Forbidden() | PermissionDenied() | exceptions.PermissionDenied():
             return Response({"detail": str(error), "code": "forbidden"}, 403)
         case Declined():
             gate = error.gate if isinstance(error, Refused) else "state"
