@@ -2,6 +2,7 @@ from agents.models.access import AdminRequest, ApiToken, Policy
 from agents.models.memory import BrokenNote, Memory, Vault
 from agents.models.money import Allowance, Budget
 from agents.models.runs import Charge, Guidance, Lease, Packet, RecoveryCase, Run, TranscriptEntry
+from agents.models.sessions import Session
 from agents.models.team import Agent, Project, Provider
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "Provider",
     "RecoveryCase",
     "Run",
+    "Session",
     "TranscriptEntry",
     "Vault",
 ]

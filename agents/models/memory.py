@@ -43,7 +43,7 @@ class Memory(models.Model):
     )
 
     path = models.TextField(unique=True, help_text="Its file, within the vault.")
-    text = models.TextField(help_text="The whole file, with any properties of the operator's own.")
+    markdown = models.TextField(default="", help_text="The whole file, with any properties of the operator's own.")
     digest = models.CharField(max_length=64, blank=True, help_text="Of the file as last seen; blank before it exists.")
     draft_digest = models.CharField(max_length=64, blank=True, default="", help_text="Of a write that is under way.")
     stamp = models.CharField(max_length=100, blank=True, help_text="Changes whenever the file may have.")

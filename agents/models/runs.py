@@ -32,6 +32,7 @@ class Run(models.Model):
         THINK = "think"
         CHAT = "chat"
         VOICE = "voice"
+        SUMMARY = "summary"
 
     class Status(models.TextChoices):
         QUEUED = "queued"
