@@ -33,6 +33,7 @@ class Memory(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     key = models.CharField(max_length=200, blank=True, help_text="What it records, such as `mission:12`.")
     edited = models.BooleanField(default=False, help_text="The operator has changed it.")
+    by_hand = models.BooleanField(default=False, help_text="It first appeared as a file, and names no author.")
     fingerprint = models.CharField(max_length=64, db_index=True)
     words = models.GeneratedField(
         expression=Func(
