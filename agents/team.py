@@ -1,17 +1,19 @@
 """Saving and removing providers and agents."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from django.db import models, transaction
 from django.db.models import Q
 from pydantic import Field
 
 from agents.access.permissions import Grants, require_operator
+from agents.memory.notes import reattach_notes
 from agents.models import Agent, Project, Provider, Run
 from agents.money.allowances import STANDING_SIZE, open_allowance
 from agents.money.budgets import set_daily_cap
 from agents.policies import Count
+from agents.programs import ON_A_DEFAULT_PROVIDER, check_runtime
 from missioncontrol.actor import SYSTEM, Actor
 from missioncontrol.database import lock_until_commit
 from missioncontrol.errors import Invalid, Refused
@@ -48,22 +50,27 @@ def save_provider(provider: Provider, *, by: Actor) -> Provider:
     if provider.kind in (Provider.Kind.ANTHROPIC, Provider.Kind.OPENAI) and not (provider.api_key or provider.base_url):
         raise Invalid(api_key=f"{provider.get_kind_display()} needs an API key.")
     save_valid(provider)
-    on_it = Q(provider=provider) | Q(fallback_provider=provider) | Q(provider=None, runtime=Agent.Runtime.BUILTIN)
+    on_it = Q(provider=provider) | Q(fallback_provider=provider) | Q(provider=None, runtime__in=ON_A_DEFAULT_PROVIDER)
     Agent.objects.filter(on_it).update(paused_reason="")
     record_event(Kind.PROVIDER_SAVED, f"Saved the provider {provider}.", by=by)
     wake_waiting_work()
     return provider
 
 
-def add_providers_from_environment() -> None:
-    """Each variable sets up its provider, and keeps its key or address current."""
+def read_provider_variables() -> Iterator[tuple[str, str, dict[str, str]]]:
+    """Each variable that is set, with its provider's kind and fields."""
     for kind, variable in (("anthropic", "ANTHROPIC_API_KEY"), ("openai", "OPENAI_API_KEY"), ("ollama", "OLLAMA_HOST")):
         if not (value := os.environ.get(variable, "").strip()):
             continue
         if kind == Provider.Kind.OLLAMA:
-            wanted = {"base_url": _ollama_url(value)}
+            yield variable, kind, {"base_url": _ollama_url(value)}
         else:  # A key that is meant for a proxy must not be sent to the vendor.
-            wanted = {"api_key": value, "base_url": os.environ.get(f"{kind.upper()}_BASE_URL", "").strip()}
+            yield variable, kind, {"api_key": value, "base_url": os.environ.get(f"{kind.upper()}_BASE_URL", "").strip()}
+
+
+def add_providers_from_environment() -> None:
+    """Each variable sets up its provider, and keeps its key or address current."""
+    for variable, kind, wanted in read_provider_variables():
         provider = Provider.objects.filter(variable=variable).first()
         if provider is None:
             taken = Provider.objects.filter(name__iexact=kind).exists()
@@ -86,8 +93,8 @@ def save_agent(agent: Agent, *, projects: Iterable[Project] | None = None, by: A
     require_operator(by, "changes agents")
     lock_until_commit("team")
     agent.permissions = parse(_Overrides, {"permissions": agent.permissions}).model_dump(mode="json")["permissions"]
-    if agent.runtime == Agent.Runtime.COMMAND and not agent.command.strip():
-        raise Invalid(command="An agent with the command runtime needs a command.")
+    agent.credential = agent.credential.strip()
+    check_runtime(agent)
     _refuse_cycle(agent)
     if agent.pk is None:
         agent.allowance = open_allowance(f"what {agent.name[:100]} does with a lasting token", STANDING_SIZE)
@@ -96,6 +103,7 @@ def save_agent(agent: Agent, *, projects: Iterable[Project] | None = None, by: A
     if projects is not None:
         agent.projects.set(projects)
     set_daily_cap(agent)
+    reattach_notes(agent)
     record_event(Kind.AGENT_SAVED, f"Saved the agent {agent}.", about=agent, by=by)
     wake_waiting_work()
     return agent

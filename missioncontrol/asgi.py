@@ -14,11 +14,19 @@ from channels.security.websocket import WebsocketDenier
 from django.urls import re_path
 
 import missioncontrol.urls  # noqa: F401  A fault in any view stops the start, not the first request.
+from agents.gateway.door import serve_gateway
+from agents.mcp.door import serve_mcp
 from missioncontrol.entrance import Entrance
 from missioncontrol.handler import OneThreadHandler
 
 # WhiteNoise streams from files, which Django reads whole under ASGI. Static files are small.
 warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")
+
+http_routes = [
+    re_path(r"^gateway/", serve_gateway),
+    re_path(r"^mcp/?$", serve_mcp),
+    re_path("", OneThreadHandler()),
+]
 
 # Each consumer decides who may connect; `scope["user"]` holds whoever the login cookie names.
 websocket_routes = [
@@ -26,5 +34,5 @@ websocket_routes = [
 ]
 
 application = Entrance(
-    ProtocolTypeRouter({"http": OneThreadHandler(), "websocket": AuthMiddlewareStack(URLRouter(websocket_routes))})
+    ProtocolTypeRouter({"http": URLRouter(http_routes), "websocket": AuthMiddlewareStack(URLRouter(websocket_routes))})
 )

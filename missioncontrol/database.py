@@ -1,9 +1,15 @@
 """Rules for using PostgreSQL from many threads."""
 
 import zlib
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
 
+from asgiref.sync import ThreadSensitiveContext, sync_to_async
 from django.conf import settings
 from django.db import connection
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 def release_connection() -> None:
@@ -13,6 +19,19 @@ def release_connection() -> None:
     if connection.in_atomic_block:
         raise RuntimeError("Slow work must not happen inside a transaction.")
     connection.close()
+
+
+async def in_thread(function: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> T:
+    """Use the database from a coroutine, on a thread and a connection that are given up straight afterwards."""
+
+    def call() -> T:
+        try:
+            return function(*arguments, **options)
+        finally:
+            release_connection()
+
+    async with ThreadSensitiveContext():
+        return await sync_to_async(call)()
 
 
 def lock_until_commit(name: str) -> None:

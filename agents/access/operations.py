@@ -11,7 +11,7 @@ from django.db import models, transaction
 from pydantic import BaseModel
 
 from agents.access.permissions import Level, Permission, level_of, levels_of, require_live, require_operator
-from agents.models import AdminRequest, Run
+from agents.models import AdminRequest, Agent, Run
 from agents.money.allowances import allowance_id_of, draw_or_refuse, report_exhausted
 from agents.redaction import Redactor
 from agents.runs.guidance import give_guidance
@@ -43,6 +43,8 @@ class Operation:
 
 
 OPERATIONS: dict[str, Operation] = {}
+# By kind of run: `witness(name, arguments, by, act)` wraps each operation that needs a permission, to keep a record.
+WITNESSES: dict[str, Callable[[str, Any, Actor, Callable[[], Done]], Done]] = {}
 
 FunctionT = TypeVar("FunctionT", bound=Callable[[Any, Actor], Done])
 
@@ -68,6 +70,15 @@ def perform(name: str, arguments: Any, *, by: Actor) -> Done:
     """Carry out an operation from JSON arguments, or file an admin request if the actor may only ask for it."""
     if (chosen := OPERATIONS.get(name)) is None:
         raise Refused(f"There is no operation called {name}.", gate="operation")
+    act = partial(_perform, chosen, arguments, by)
+    if by.run_id and chosen.permission and not by.granted:
+        kind = Run.objects.filter(pk=by.run_id).values_list("kind", flat=True).first()
+        if kind in WITNESSES:
+            return WITNESSES[kind](name, arguments, by, act)
+    return act()
+
+
+def _perform(chosen: Operation, arguments: Any, by: Actor) -> Done:
     parsed = parse(chosen.arguments, Redactor.of_instance().within(arguments) if by.is_agent else arguments)
     if chosen.permission is None:
         require_live(by)
@@ -86,11 +97,21 @@ def perform(name: str, arguments: Any, *, by: Actor) -> Done:
 
 def tools_for(run: Run) -> list[Tool]:
     """The operations that this kind of run is offered, less those that its agent is denied."""
-    levels = levels_of(run.agent)
+    return _as_tools([each for each in OPERATIONS.values() if run.kind in each.offered_in], run.agent, run.actor)
+
+
+def tools_outside_a_run(by: Actor) -> list[Tool]:
+    """For the holder of a lasting token: all that it is not denied, but for the operations that end a run."""
+    agent = Agent.objects.get(pk=by.agent_id) if by.agent_id else None
+    return _as_tools([each for each in OPERATIONS.values() if not each.ends_run], agent, by)
+
+
+def _as_tools(offered: list[Operation], agent: Agent | None, by: Actor) -> list[Tool]:
+    levels = levels_of(agent) if agent else {}
     return [
-        Tool(each.name, each.description, each.arguments, partial(_use, each.name, run.actor), ends_run=each.ends_run)
-        for each in OPERATIONS.values()
-        if run.kind in each.offered_in and (each.permission is None or levels[each.permission] != Level.DENIED)
+        Tool(each.name, each.description, each.arguments, partial(_use, each.name, by), ends_run=each.ends_run)
+        for each in offered
+        if each.permission is None or levels.get(each.permission) != Level.DENIED
     ]
 
 

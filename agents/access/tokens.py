@@ -32,12 +32,19 @@ def create_token(name: str = "", agent: Agent | None = None, *, by: Actor) -> tu
     return token, text
 
 
+def run_for(token: str) -> Run | None:
+    """The live run whose token this is."""
+    if not (match := re.fullmatch(r"mcr_([0-9]{1,18})_\w+", token)):
+        return None
+    run = Run.objects.select_related("agent", "provider").filter(pk=match[1], status=Run.Status.RUNNING).first()
+    return run if run and constant_time_compare(token, token_of(run)) else None
+
+
 def actor_for(token: str) -> Actor | None:
     if constant_time_compare(token, settings.HOME.operator_token()):
         return OPERATOR
-    if match := re.fullmatch(r"mcr_([0-9]{1,18})_\w+", token):
-        run = Run.objects.select_related("agent").filter(pk=match[1], status=Run.Status.RUNNING).first()
-        return run.actor if run and constant_time_compare(token, token_of(run)) else None
+    if run := run_for(token):
+        return run.actor
     if lasting := ApiToken.objects.select_related("agent").filter(digest=_digest(token)).first():
         return lasting.agent.as_actor() if lasting.agent else OPERATOR
     return None

@@ -11,7 +11,10 @@ from rest_framework.response import Response
 from agents.access.permissions import levels_of
 from agents.access.tokens import create_token
 from agents.api.editable import Editable
+from agents.api.health import PartSerializer
+from agents.diagnosis import check_provider
 from agents.models import Agent, ApiToken, Provider
+from agents.programs import AGENT_PROGRAMS
 from agents.team import remove, save_agent, save_provider
 from missioncontrol.rest.resources import Resource, Shape
 from missioncontrol.validation import Input, Text, parse
@@ -31,6 +34,12 @@ class Providers(Editable):
     def save(self, row: Provider, related: dict[str, Any]) -> None:
         save_provider(row, by=self.actor)
 
+    @extend_schema(request=None, responses=PartSerializer)
+    @action(["POST"], detail=True)
+    def test(self, request: Request, pk: str) -> Response:
+        """Try the address and the key, with a call that costs nothing."""
+        return Response(vars(check_provider(Provider.objects.get(pk=pk))))
+
 
 class NewToken(Input):
     name: Text = ""
@@ -48,6 +57,7 @@ class AgentSerializer(Shape):
     class Meta:
         model = Agent
         exclude = ["allowance"]
+        extra_kwargs = {"credential": {"write_only": True}}
 
 
 class Agents(Editable):
@@ -72,6 +82,25 @@ class Agents(Editable):
     def permissions(self, request: Request, pk: str) -> Response:
         """Each permission as allowed, requestable or denied, after its role and its overrides."""
         return Response(levels_of(Agent.objects.get(pk=pk)))
+
+
+class AgentProgramSerializer(serializers.Serializer):
+    name = serializers.CharField()
+    runtime = serializers.CharField()
+    command = serializers.CharField()
+    path = serializers.CharField(allow_null=True)
+    install = serializers.CharField()
+    credential = serializers.CharField()
+
+
+class AgentPrograms(Resource):
+    """The agent programs that Mission Control knows. `path` is null for one that this machine lacks."""
+
+    serializer_class = AgentProgramSerializer
+    filter_backends = ()
+
+    def list(self, request: Request) -> Response:
+        return self.whole_list(AgentProgramSerializer(AGENT_PROGRAMS, many=True).data)
 
 
 class TokenSerializer(Shape):

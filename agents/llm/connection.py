@@ -30,10 +30,10 @@ _connecting = threading.Lock()
 
 class Connection:
     def __init__(self, endpoint: Endpoint) -> None:
-        self.url = _base_url(endpoint)
+        self.url = base_url_of(endpoint)
         self.origin = f"{self.url.scheme}://{self.url.netloc.decode()}"
         # Every option is given, since the SDKs fill in missing ones from the environment.
-        options: Json = {"api_key": _api_key(endpoint), "base_url": self.url, "max_retries": 0}
+        options: Json = {"api_key": api_key_of(endpoint), "base_url": self.url, "max_retries": 0}
         options["http_client"] = httpx2.AsyncClient(limits=LIMITS)
         self._sdk: Any
         self._client: Any
@@ -71,21 +71,22 @@ class Connection:
             message = f"{self.origin} did not stream a reply: {error} Check the provider's kind and base URL."
             raise ModelError(message, "configuration") from None
         except (self._sdk.APIConnectionError, httpx2.RequestError, OSError) as error:
-            raise self._network_error(error) from None
+            raise network_error(error, self.origin) from None
 
-    def _network_error(self, error: BaseException) -> ModelError:
-        causes = [error]
-        while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
-            causes.append(cause)
-        if any(isinstance(cause, ssl.SSLCertVerificationError) for cause in causes):
-            message = f"The certificate of {self.origin} is not trusted. Check the base URL, or set SSL_CERT_FILE."
-            return ModelError(message, "configuration", rejected=True)
-        if any(isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError) for cause in causes):
-            message = f"Cannot connect to {self.origin}. Check that the server is up and the base URL is right."
-            return ModelError(message, "transient", rejected=True)
-        if any(isinstance(cause, httpx2.TimeoutException) for cause in causes):
-            return ModelError(f"{self.origin} stayed silent for too long.", "transient")
-        return ModelError(f"The connection to {self.origin} broke before the reply was complete.", "transient")
+
+def network_error(error: BaseException, origin: str) -> ModelError:
+    causes = [error]
+    while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
+        causes.append(cause)
+    if any(isinstance(cause, ssl.SSLCertVerificationError) for cause in causes):
+        message = f"The certificate of {origin} is not trusted. Check the base URL, or set SSL_CERT_FILE."
+        return ModelError(message, "configuration", rejected=True)
+    if any(isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError) for cause in causes):
+        message = f"Cannot connect to {origin}. Check that the server is up and the base URL is right."
+        return ModelError(message, "transient", rejected=True)
+    if any(isinstance(cause, httpx2.TimeoutException) for cause in causes):
+        return ModelError(f"{origin} stayed silent for too long.", "transient")
+    return ModelError(f"The connection to {origin} broke before the reply was complete.", "transient")
 
 
 def connect(endpoint: Endpoint) -> Connection:
@@ -96,7 +97,7 @@ def connect(endpoint: Endpoint) -> Connection:
 _cached_connection = lru_cache(maxsize=64)(Connection)
 
 
-def _base_url(endpoint: Endpoint) -> httpx2.URL:
+def base_url_of(endpoint: Endpoint) -> httpx2.URL:
     text = (endpoint.base_url or DEFAULT_URLS.get(endpoint.kind, "")).rstrip("/")
     if endpoint.kind == "ollama":
         text = f"{text.removesuffix('/v1')}/v1"
@@ -107,7 +108,7 @@ def _base_url(endpoint: Endpoint) -> httpx2.URL:
     raise ModelError("The provider's base URL is not a valid http:// or https:// URL.", "configuration", rejected=True)
 
 
-def _api_key(endpoint: Endpoint) -> str:
+def api_key_of(endpoint: Endpoint) -> str:
     key = endpoint.api_key.strip()
     if not key and not endpoint.base_url and endpoint.kind != "ollama":
         raise ModelError("The provider has no API key. Give it one.", "configuration", rejected=True)

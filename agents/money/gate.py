@@ -1,5 +1,6 @@
 """Every model call passes here: its worst case is reserved before it is made, and settled afterwards."""
 
+import math
 from decimal import ROUND_UP, Decimal
 
 from django.db import transaction
@@ -26,16 +27,32 @@ class CapReached(Exception):
 
 def reserve(run: Run, hold: Hold, rates: Rates, *, prompt_tokens: int, max_output: int) -> Charge:
     """Reserve a call against all of the run's budgets. The charge's `max_output` is the limit to send."""
-    while True:
-        with hold.fenced():
-            answer = _try_to_reserve(run, rates, prompt_tokens, max_output)
-        if isinstance(answer, Charge):
-            return answer
-        if answer is not None:
-            raise CapReached(answer)
+    while not (charge := reserve_now(run, hold, rates, prompt_tokens=prompt_tokens, max_output=max_output)):
         release_connection()
         if hold.stop.wait(0.2):
             raise Interrupted
+    return charge
+
+
+def reserve_now(run: Run, hold: Hold, rates: Rates, *, prompt_tokens: int, max_output: int) -> Charge | None:
+    """As `reserve`, but None instead of waiting for other calls to settle."""
+    with hold.fenced():
+        answer = _try_to_reserve(run, rates, prompt_tokens, max_output)
+    if isinstance(answer, Budget):
+        raise CapReached(answer)
+    return answer
+
+
+def record_unpriced(run: Run, hold: Hold, usage: Usage) -> None:
+    """Count tokens that a program has already used on an account of its own. Raises CapReached if none are left."""
+    with hold.fenced():
+        settle(Charge.objects.create(run=run, usd=0, tokens=0, max_output=0), usage, Rates(False, 0, 0))
+        budgets = _lock_budgets(run)
+        full = next((each for each in budgets if (each.token_limit or math.inf) <= each.tokens_spent), None)
+        if full:
+            _exhaust(full, Budget.Unit.TOKENS, run)
+    if full:
+        raise CapReached(full)
 
 
 def _try_to_reserve(run: Run, rates: Rates, prompt_tokens: int, max_output: int) -> Charge | Budget | None:
@@ -86,6 +103,16 @@ def _exhaust(budget: Budget, unit: str, run: Run) -> Budget:
         once = f"cap:{budget.pk}:{budget.resets_at}:{budget.usd_limit}:{budget.token_limit}"
         record_event(Kind.SPEND_CAP_REACHED, budget.refusal, about=run, once=once, budget=budget.pk, key=budget.key)
     return budget
+
+
+def close(charge: Charge, usage: Usage | None, rates: Rates, *, rejected: bool = False) -> None:
+    """End a call's reservation, with whatever is known of its cost."""
+    if usage:
+        settle(charge, usage, rates)
+    elif rejected:
+        release(charge)
+    else:
+        assume_spent(charge)
 
 
 def settle(charge: Charge, usage: Usage, rates: Rates) -> None:

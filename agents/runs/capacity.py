@@ -13,12 +13,13 @@ from agents.llm import rates_for, resolve_model
 from agents.models import Agent, Budget, Project, Provider, Run
 from agents.money.budgets import DAY_OF_WORK, ExecutionLimits, standing_keys, start_of_today
 from agents.policies import Policy
+from agents.programs import default_provider
 from missioncontrol.database import lock_until_commit
 
 MIN_FREE_DISK = 1024**3
 MIN_FREE_MEMORY = 256 * 1024**2
 STOPPED = "All agents are stopped. `missioncontrol resume` restarts them."
-CONVERSATIONAL = (Run.Kind.CHAT, Run.Kind.VOICE)
+CONVERSATIONAL = (Run.Kind.CHAT, Run.Kind.VOICE, Run.Kind.SUMMARY)
 
 
 class Pause(Policy):
@@ -46,9 +47,7 @@ class ModelChoice:
 
 def choose_model(agent: Agent, *, after_failure: bool = False) -> ModelChoice:
     """The agent's model, or its second one if the first one's provider is paused or the last attempt failed."""
-    provider = agent.provider
-    if provider is None and agent.runtime == Agent.Runtime.BUILTIN:
-        provider = Provider.objects.order_by("pk").first()
+    provider = agent.provider or default_provider(agent)
     if provider is None:
         return ModelChoice(None, agent.model)
     second = agent.fallback_provider or provider
@@ -75,6 +74,13 @@ class Capacity:
         """Ask each gate in turn, stopping at the first refusal."""
         gates = (self._pause, self._concurrent_runs, self._daily_runs, self._daily_tokens, self._model, self._machine)
         for gate in gates:
+            if not (verdict := gate(agent)).allowed:
+                return verdict
+        return self._dollars(agent, project)
+
+    def check_chat(self, agent: Agent, project: Project | None) -> Verdict:
+        """The gates for a turn that the operator is not waiting for. It takes none of the places for runs."""
+        for gate in (self._pause, self._daily_tokens, self._model, self._machine):
             if not (verdict := gate(agent)).allowed:
                 return verdict
         return self._dollars(agent, project)

@@ -101,7 +101,7 @@ def _insert(hold: Hold, pausable: bool) -> bool:
         cursor.execute(
             "INSERT INTO agents_lease (id, name, host, pid, process_started, expires_at, pausable, stop_reason) "
             "VALUES (%s, %s, %s, %s, %s, now() + %s * interval '1 second', %s, '') ON CONFLICT DO NOTHING",
-            [hold.id, hold.name, _host(), os.getpid(), _started(os.getpid()), settings.LEASE_SECONDS, pausable],
+            [hold.id, hold.name, this_host(), os.getpid(), _started(os.getpid()), settings.LEASE_SECONDS, pausable],
         )
         return bool(cursor.rowcount)
 
@@ -125,7 +125,9 @@ def interrupt_for_shutdown() -> None:
 
 def remove_dead_leases() -> None:
     expired = ExpressionWrapper(Q(expires_at__lt=Now()), BooleanField())
-    dead = [lease.pk for lease in Lease.objects.annotate(expired=expired) if lease.expired or _holder_is_gone(lease)]
+    # Our own are alive even if they have run out, as they all have when the machine wakes from sleep.
+    others = (lease for lease in Lease.objects.annotate(expired=expired) if lease.pk not in _claimed)
+    dead = [lease.pk for lease in others if lease.expired or _holder_is_gone(lease)]
     if dead:
         with transaction.atomic():
             # A holder in the middle of a transaction keeps its lease until a later sweep.
@@ -133,10 +135,10 @@ def remove_dead_leases() -> None:
 
 
 def _holder_is_gone(lease: Lease) -> bool:
-    if lease.host != _host():
+    if lease.host != this_host():
         return False
     if lease.pid == os.getpid():
-        return lease.pk not in _claimed
+        return True  # This process no longer claims it.
     started = _started(lease.pid)
     return started is None or abs(started - lease.process_started) > 1
 
@@ -150,7 +152,7 @@ def _started(pid: int) -> float | None:
 
 
 @cache
-def _host() -> str:
+def this_host() -> str:
     return settings.HOME.secret("host")[:16]
 
 

@@ -3,9 +3,11 @@
 import logging
 import time
 from dataclasses import replace
+from functools import partial
 
 from django.db import DatabaseError
 
+from agents.gateway.halts import read_halt
 from agents.llm import Interrupted, UserText
 from agents.models import Agent, Run
 from agents.money.budgets import ExecutionLimits
@@ -16,13 +18,22 @@ from agents.runs.leases import Hold, LeaseLost
 from agents.runs.lifecycle import Ending, Outcome
 from agents.runs.prompt import build_system_prompt
 from agents.runs.transcript import Transcript
-from agents.runtimes import builtin, command
+from agents.runtimes import builtin, command, external
+from agents.runtimes.acp import AcpAgent
 from agents.runtimes.assignment import Assignment, Context, Runtime
+from agents.runtimes.claude_code import ClaudeCode
+from agents.runtimes.codex import Codex
 from agents.sandbox import SandboxUnavailable
 
 __all__ = ["Assignment", "carry_out"]
 
-RUNTIMES: dict[str, Runtime] = {Agent.Runtime.BUILTIN: builtin.work, Agent.Runtime.COMMAND: command.work}
+RUNTIMES: dict[str, Runtime] = {
+    Agent.Runtime.BUILTIN: builtin.work,
+    Agent.Runtime.COMMAND: command.work,
+    Agent.Runtime.CLAUDE_CODE: partial(external.work, ClaudeCode),
+    Agent.Runtime.CODEX: partial(external.work, Codex),
+    Agent.Runtime.ACP: partial(external.work, AcpAgent),
+}
 
 logger = logging.getLogger(__name__)
 
@@ -56,7 +67,7 @@ def _work(context: Context) -> Outcome:
     try:
         return RUNTIMES[context.run.agent.runtime](context)
     except Interrupted:
-        return Outcome.of_stop(context.hold)
+        return read_halt(context.run) or Outcome.of_stop(context.hold)
     except CapReached as cap:
         return Outcome(Ending.CAP, str(cap), cap=cap.budget)
     except SandboxUnavailable as error:

@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import partial
 
 from agents import llm
-from agents.llm import Interrupted, ModelError, Reply, Request, Usage
-from agents.models import Charge, Run
+from agents.llm import Interrupted, ModelError, Reply, Request
+from agents.models import Run
 from agents.money import gate
 from agents.runs.transcript import Kind
 from agents.runtimes.assignment import Context
@@ -71,9 +71,9 @@ class MeteredModel:
                 stop=context.hold.stop,
             )
         except ModelError as error:
-            self._close(charge, error.usage, rejected=error.rejected)
+            gate.close(charge, error.usage, self.rates, rejected=error.rejected)
             raise
-        self._close(charge, reply.usage)
+        gate.close(charge, reply.usage, self.rates)
         if reply.usage and reply.usage.prompt:
             # Hidden reasoning is sent back too, and its bytes need not show how many tokens it holds.
             self._counted_tokens = reply.usage.prompt + (reply.usage.output if reply.reasoning else 0)
@@ -82,11 +82,3 @@ class MeteredModel:
 
     def _writer(self, kind: Kind) -> Callable[[str], None]:
         return partial(self._context.transcript.stream, kind)
-
-    def _close(self, charge: Charge, usage: Usage | None, *, rejected: bool = False) -> None:
-        if usage:
-            gate.settle(charge, usage, self.rates)
-        elif rejected:
-            gate.release(charge)
-        else:
-            gate.assume_spent(charge)

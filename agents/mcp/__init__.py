@@ -1,0 +1,1 @@
+"""The MCP endpoint, which offers the registered operations as tools."""
