@@ -6,4 +6,4 @@ class AgentsConfig(AppConfig):
     name = "agents"
 
     def ready(self) -> None:
-        autodiscover_modules("operations")
+        autodiscover_modules("operations", "memory.operations")

@@ -7,10 +7,12 @@ from typing import Any
 
 from celery import shared_task, signals
 
+from agents.memory import vault
 from agents.runs.leases import LeaseLost, interrupt_for_shutdown
 from agents.team import add_providers_from_environment
 from missioncontrol.database import release_connection
 from missioncontrol.errors import Declined
+from missioncontrol.threads import Coalesced
 
 logger = logging.getLogger(__name__)
 
@@ -28,6 +30,15 @@ def job(function: Callable[..., None]) -> Any:
             release_connection()
 
     return shared_task(run)
+
+
+_sync_vault = Coalesced(vault.sync_vault)
+
+
+@job
+def sync_vault(changed: bool = False) -> None:
+    if changed or vault.is_scan_due():
+        _sync_vault()
 
 
 @signals.worker_init.connect

@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from agents.access.permissions import require_operator
 from agents.llm import Interrupted
+from agents.memory.notes import reattach_notes
 from agents.models import Agent, Project
 from agents.money.budgets import set_daily_cap
 from agents.runs.leases import Hold, StopReason, hold_lease, request_stop
@@ -81,6 +82,7 @@ def save_project(project: Project, *, by: Actor) -> Project:
         project.check_command = project.check_command.replace("\r\n", "\n")
         save_valid(project)
         set_daily_cap(project)
+        reattach_notes(project)
         record_event(Kind.PROJECT_SAVED, f"Saved the project {project}.", about=project, by=by)
         if stored is None or any(getattr(stored, name) != getattr(project, name) for name in TRIED_BY_DRY_RUN):
             request_dry_run(project, by=by)

@@ -66,5 +66,6 @@ def _django_db_helper(django_db_setup, django_db_blocker):
         with transaction.atomic(), connection.cursor() as cursor:
             cursor.execute(";".join(f'DELETE FROM "{table}"' for table in django_db_setup))
         redis_client().flushall()
+        shutil.rmtree(settings.HOME.vault)  # Or its notes would come back.
         yield
         connection.close()

@@ -2,6 +2,7 @@
 
 from django.db.models import Q
 
+from agents.memory.recall import recall
 from agents.models import Agent, Project
 from agents.tools import Files
 from missioncontrol import limits
@@ -25,7 +26,7 @@ def build_system_prompt(agent: Agent, project: Project | None, *, duties: str, f
         roster=list(colleagues.values("id", "name", "role")[:ROSTER_LIMIT]),
         duties=duties,
         repository_instructions=_repository_instructions(files) if files else "",
-        memories=[],
+        memories=recall(agent, project, topic),
     )
 
 

@@ -17,6 +17,7 @@ from missions.pipeline.setbacks import respond_to_setback
 from missions.pipeline.workspace import author_workspace, clone_of
 from missions.protection import deleted_tests
 from missions.tasks.approval import seek_approval
+from missions.tasks.lessons import teach_author
 from missions.tasks.states import Awaiting, lock_task, send_back, tell
 from notifications.kinds import Kind
 
@@ -106,6 +107,7 @@ def _act_on_verdict(task: Task, review: Review, run: Run) -> None:
         seek_approval(task)
     else:
         tell(Kind.REVIEW_REJECTED, task, f"was rejected by {run.agent}. {limits.cut(review.notes, 1000)}", by=run.actor)
+        teach_author(task, "rejected", review.notes, by=run.actor)
         send_back(
             task, f"{run.agent} rejected it.", f"{run.agent} reviewed your work and rejected it:\n\n{review.notes}"
         )

@@ -20,6 +20,7 @@ from missions.models import Mission, Review, Task
 from missions.tasks.approval import resume, seek_approval
 from missions.tasks.duplicates import title_key
 from missions.tasks.factory import NewTask, create_task, find_agent, require_on_project
+from missions.tasks.lessons import teach_author
 from missions.tasks.states import Awaiting, Status, close, enqueue_task, lock_task, move, tell, update_dependents
 from notifications.kinds import Kind
 
@@ -61,6 +62,7 @@ def reject_task(task_id: int, *, note: str = "", commit: str = "", by: Actor) ->
     _record_verdict(task, approved=False, note=note, by=by)
     tell(Kind.REVIEW_REJECTED, task, f"was rejected by {by}. {note}", by=by)
     cancel_work(task.subject)
+    teach_author(task, "rejected", note, by=by)
     feedback = f"The operator rejected your work. {note or 'No reason was given: check it against the task again.'}"
     move(task, Status.QUEUED, feedback=feedback, approved_commit="")
     return task
@@ -189,6 +191,7 @@ def revert_task(task_id: int, *, note: str = "", by: Actor) -> Task:
     summary = f"This reverts commit {landed.merged_commit}. {note}".strip()
     title = f"Revert “{landed.title[: limits.TITLE - 10]}”"
     task = create_task(NewTask(project=landed.project_id, title=title, description=summary, force=True), by=by)
+    teach_author(landed, "reverted", note, by=by)
     # The change from the landed commit back to its parent is the revert.
     task.base_commit, task.work_commit, task.checked_commit = landed.merged_commit, *[landed.base_commit] * 2
     _record_verdict(task, approved=True, note=note, by=by)
