@@ -1,7 +1,8 @@
 """Trying what agents depend on. Each failure says how to fix it."""
 
 from agents.llm import ModelError, list_models
-from agents.models import Provider
+from agents.models import Agent, Provider
+from agents.redaction import Redactor
 from agents.sandbox import SandboxUnavailable, backend_name
 from missioncontrol.database import release_connection
 from missioncontrol.health import Part
@@ -20,9 +21,16 @@ def check_sandbox() -> Part:
         return Part("sandbox", False, str(error))
 
 
-def check_providers(providers: list[Provider]) -> list[Part]:
-    """Having none is a fault only if an agent needs one, which the caller knows."""
-    return [check_provider(provider) for provider in providers]
+def check_team() -> list[Part]:
+    """Each provider, and each agent that has been paused. A team of outside programs needs no provider."""
+    agents, providers = list(Agent.objects.order_by("pk")), list(Provider.objects.order_by("pk"))
+    found = [check_provider(provider) for provider in providers]
+    if not providers and (not agents or any(agent.runtime == Agent.Runtime.BUILTIN for agent in agents)):
+        found.append(Part("providers", False, NO_PROVIDER))
+    for agent in agents:
+        if agent.paused_reason:
+            found.append(Part(f"agent {agent}", False, f"{agent.paused_reason} Editing the agent ends its pause."))
+    return found
 
 
 def check_provider(provider: Provider) -> Part:
@@ -32,7 +40,7 @@ def check_provider(provider: Provider) -> Part:
     try:
         models = list_models(provider.endpoint)
     except ModelError as error:
-        return Part(name, False, str(error).replace(provider.api_key, "[key]") if provider.api_key else str(error))
+        return Part(name, False, Redactor([provider.api_key])(str(error)))
     if not models:
         return Part(name, False, "It answers, but serves no model. Load one; for Ollama, run `ollama pull MODEL`.")
     return Part(name, True, f"It serves {', '.join(models[:5])}{f' and {len(models) - 5} more' if models[5:] else ''}.")

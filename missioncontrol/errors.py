@@ -20,6 +20,6 @@ class Forbidden(Declined):
 class Invalid(Declined):
     """The input is wrong: `Invalid(repo="/tmp/x is not a git repository.")`."""
 
-    def __init__(self, **fields: str) -> None:
+    def __init__(self, /, **fields: str) -> None:
         super().__init__(" ".join(f"{name}: {cause}" for name, cause in fields.items()))
         self.fields = fields

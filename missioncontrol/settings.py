@@ -138,10 +138,11 @@ REST_FRAMEWORK = {
     "DEFAULT_PERMISSION_CLASSES": ["missioncontrol.rest.conventions.OperatorOnly"],
     "DEFAULT_RENDERER_CLASSES": ["missioncontrol.rest.conventions.Renderer"],
     "DEFAULT_PARSER_CLASSES": ["missioncontrol.rest.conventions.BodyParser"],
-    "DEFAULT_PAGINATION_CLASS": "missioncontrol.rest.conventions.NewestFirst",
-    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_PAGINATION_CLASS": "missioncontrol.rest.lists.NewestFirst",
+    "DEFAULT_FILTER_BACKENDS": ["missioncontrol.rest.lists.StrictFilters"],
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "missioncontrol.rest.conventions.explain_error",
+    "DEFAULT_METADATA_CLASS": None,
     "UNAUTHENTICATED_USER": None,
 }
 SPECTACULAR_SETTINGS = {
@@ -149,7 +150,9 @@ SPECTACULAR_SETTINGS = {
     "VERSION": "1",
     "SCHEMA_PATH_PREFIX": "/api",
     "COMPONENT_SPLIT_REQUEST": True,
-    "SERVE_INCLUDE_SCHEMA": False,
+    "OAS_VERSION": "3.1.0",
+    "ENUM_GENERATE_CHOICE_DESCRIPTION": False,
+    "POSTPROCESSING_HOOKS": ["missioncontrol.rest.reference.add_errors"],
 }
 
 TIME_ZONE = "UTC"

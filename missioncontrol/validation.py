@@ -28,13 +28,18 @@ def _lower(text: Any) -> Any:
     return text.strip().lower() if isinstance(text, str) else text
 
 
+def _round_to_column(amount: Decimal) -> Decimal:
+    """A float such as 0.1 + 0.2 has more places than are stored."""
+    return amount if -10 <= int(amount.as_tuple().exponent) <= 0 else Decimal(f"{round(amount, 10).normalize():f}")
+
+
 Storable = pydantic.AfterValidator(_refuse_nul)
 AnyCase = pydantic.BeforeValidator(_lower)
 Title = Annotated[
     str, pydantic.Field(min_length=1, max_length=limits.TITLE), pydantic.BeforeValidator(_one_line), Storable
 ]
 Text = Annotated[str, pydantic.Field(max_length=limits.DESCRIPTION), Storable]
-Dollars = Annotated[Decimal, pydantic.Field(ge=0, le=1_000_000_000)]
+Dollars = Annotated[Decimal, pydantic.Field(ge=0, le=1_000_000_000), pydantic.AfterValidator(_round_to_column)]
 
 
 class Input(pydantic.BaseModel):
@@ -49,6 +54,16 @@ class Input(pydantic.BaseModel):
             return data
         fields = cls.model_fields
         return {k: v for k, v in data.items() if v is not None or k not in fields or fields[k].default is None}
+
+    @pydantic.field_validator("*", mode="before", check_fields=False)
+    @classmethod
+    def _refuse_boolean_as_number(cls, value: Any, info: pydantic.ValidationInfo) -> Any:
+        """Python counts true as 1, which would name whichever row has that id."""
+        kind = cls.model_fields[str(info.field_name)].annotation
+        items = value if isinstance(value, list) else [value]
+        if kind in (int, int | None, list[int]) and any(isinstance(item, bool) for item in items):
+            raise ValueError("Give a number, not true or false")
+        return value
 
 
 def parse(shape: type[InputT], data: Any) -> InputT:

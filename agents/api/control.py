@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.http import Http404
-from drf_spectacular.utils import extend_schema, inline_serializer
+from drf_spectacular.utils import OpenApiParameter, extend_schema, inline_serializer
 from rest_framework import serializers, viewsets
 from rest_framework.decorators import action, api_view
 from rest_framework.request import Request
@@ -19,6 +19,7 @@ from missioncontrol.rest.resources import Note, Resource, Shape, actor_of
 from missioncontrol.validation import parse
 
 ANY_OBJECT = dict[str, Any]
+POLICY_NAME = OpenApiParameter("name", str, "path", description="Such as `execution_limits`.")
 
 
 class Policies(viewsets.ViewSet):
@@ -29,11 +30,11 @@ class Policies(viewsets.ViewSet):
         """Every policy's values, by its name."""
         return Response({name: shape.current().model_dump(mode="json") for name, shape in POLICIES.items()})
 
-    @extend_schema(responses=ANY_OBJECT)
+    @extend_schema(parameters=[POLICY_NAME], responses=ANY_OBJECT)
     def retrieve(self, request: Request, name: str) -> Response:
         return Response(self._shape(name).current().model_dump(mode="json"))
 
-    @extend_schema(request=ANY_OBJECT, responses=ANY_OBJECT)
+    @extend_schema(parameters=[POLICY_NAME], request=ANY_OBJECT, responses=ANY_OBJECT)
     def partial_update(self, request: Request, name: str) -> Response:
         policy = change_policy(self._shape(name), dict(request.data), by=actor_of(request))
         return Response(policy.model_dump(mode="json"))
@@ -76,10 +77,10 @@ def answer_operation(view: Resource, name: str, arguments: Any, status: int = 20
     """Perform an operation and answer with its row, or with 202 if the agent may only ask for it."""
     done = perform(name, arguments, by=view.actor)
     assert done.row is not None
-    return _pending(done) or view.answer(done.row, status)
+    return answer_pending(done) or view.answer(done.row, status)
 
 
-def _pending(done: Done) -> Response | None:
+def answer_pending(done: Done) -> Response | None:
     if isinstance(done.row, AdminRequest):
         return Response({"detail": done.text, "status": "pending", "admin_request": done.row.pk}, 202)
     return None
@@ -93,7 +94,7 @@ class Operations(viewsets.ViewSet):
     def perform(self, request: Request, name: str) -> Response:
         """Call one of the agents' tools, such as `verdict` or `ask_operator`, with its arguments as the body."""
         done = perform(name, request.data, by=actor_of(request))
-        return _pending(done) or Response({"detail": done.text, "id": done.row.pk if done.row else None})
+        return answer_pending(done) or Response({"detail": done.text, "id": done.row.pk if done.row else None})
 
 
 class BudgetSerializer(Shape):

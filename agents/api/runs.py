@@ -38,7 +38,7 @@ class RunSerializer(Shape):
         exclude = ["lease_id", "budget_ids"]
 
 
-class StepSerializer(serializers.Serializer):
+class TranscriptStepSerializer(serializers.Serializer):
     seq = serializers.IntegerField()
     kind = serializers.CharField()
     text = serializers.CharField()
@@ -69,7 +69,9 @@ class Runs(Resource):
         ),
     }
 
-    @extend_schema(parameters=[OpenApiParameter("after", int)], responses=StepSerializer(many=True), filters=False)
+    @extend_schema(
+        parameters=[OpenApiParameter("after", int)], responses=TranscriptStepSerializer(many=True), filters=False
+    )
     @action(["GET"], detail=True)
     def transcript(self, request: Request, pk: str) -> Response:
         """The run's steps in order. `after` is the `seq` of the last step that you have."""

@@ -1,6 +1,7 @@
 """`missioncontrol task`"""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -135,6 +136,19 @@ def diff(task_id: TaskId, as_json: Json = False) -> None:
         return report(changes, as_json, f"Task {task_id} has changed nothing yet.")
     for line in changes["diff"].removesuffix("\n").split("\n"):
         say(line, fg=DIFF_COLOURS.get(line[:1]))
+
+
+@commands.command()
+def checkout(
+    task_id: TaskId,
+    folder: Annotated[Path | None, typer.Argument(help="A new or empty folder. Default: a temporary one.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Copy a task's work into a repository of its own, for you to try. Outside the sandbox, its code runs as you."""
+    from missioncontrol.cli.checkout import check_out
+
+    folder = check_out(connect(), task_id, folder)
+    report({"folder": str(folder)}, as_json, str(folder))
 
 
 @commands.command()

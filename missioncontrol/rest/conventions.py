@@ -1,19 +1,26 @@
 """How requests are admitted and parsed, and how pages and errors are written. The settings name these."""
 
 import json
+import logging
+import re
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import IO, Any
 
 from django.core.exceptions import ObjectDoesNotExist, PermissionDenied, RequestDataTooBig
+from django.db import OperationalError
 from django.http import Http404
-from rest_framework import exceptions, pagination, parsers, permissions, renderers
+from rest_framework import exceptions, parsers, permissions, renderers
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.encoders import JSONEncoder
 
 from missioncontrol.actor import Actor
 from missioncontrol.errors import Declined, Forbidden, Invalid, Refused
+
+logger = logging.getLogger(__name__)
+
+ESCAPED_NUL = re.compile(r"(?<!\\)(\\\\)*\\u0000")
 
 
 class OperatorOnly(permissions.BasePermission):
@@ -40,6 +47,8 @@ class BodyParser(parsers.BaseParser):
             raise exceptions.ParseError(f"The body is not valid JSON: {error}") from None
         if not isinstance(data, dict):
             raise exceptions.ParseError("The body must be a JSON object.")
+        if unstorable := [name for name, value in data.items() if ESCAPED_NUL.search(json.dumps(value))]:
+            raise Invalid(**dict.fromkeys(unstorable, "Null characters are not allowed."))
         return data
 
 
@@ -56,21 +65,6 @@ class Renderer(renderers.JSONRenderer):
     encoder_class = _Encoder
 
 
-class NewestFirst(pagination.CursorPagination):
-    ordering = "-id"
-    page_size = 50
-    page_size_query_param = "limit"
-    max_page_size = 1000
-
-    def get_paginated_response(self, data: Any) -> Response:
-        return Response({"results": data, "next": self.get_next_link()})
-
-    def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:
-        page = super().get_paginated_response_schema(schema)
-        del page["properties"]["previous"]
-        return page
-
-
 def explain_error(error: Exception, context: Any) -> Response | None:
     """Every error as `detail` and `code`."""
     if isinstance(error, exceptions.ValidationError):
@@ -81,6 +75,8 @@ def explain_error(error: Exception, context: Any) -> Response | None:
             return Response({"detail": str(error), "code": "invalid", "fields": error.fields}, 400)
         case Forbidden() | PermissionDenied() | exceptions.PermissionDenied():
             return Response({"detail": str(error), "code": "forbidden"}, 403)
+        case Refused(gate="not_found" | "operation"):
+            return Response({"detail": str(error), "code": "not_found"}, 404)
         case Declined():
             gate = error.gate if isinstance(error, Refused) else "state"
             return Response({"detail": str(error), "code": "refused", "gate": gate}, 409)
@@ -89,6 +85,9 @@ def explain_error(error: Exception, context: Any) -> Response | None:
             return Response({"detail": detail, "code": "not_found"}, 404)
         case RequestDataTooBig():
             return Response({"detail": "The request is too large.", "code": "too_large"}, 413)
+        case OperationalError():
+            logger.warning("The database failed a request: %s", error)
+            return Response({"detail": "The database does not answer. Try again.", "code": "unavailable"}, 503)
         case exceptions.APIException():
             headers = {"WWW-Authenticate": "Bearer"} if error.status_code == 401 else None
             body = {"detail": str(error.detail), "code": error.default_code}

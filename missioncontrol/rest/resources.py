@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Any, ClassVar
 
-from django.db.models import Model, QuerySet
+from django.db.models import DecimalField, Model, QuerySet
 from django.db.models.expressions import Combinable
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
@@ -13,6 +13,8 @@ from rest_framework.response import Response
 
 from missioncontrol.actor import Actor
 from missioncontrol.errors import Invalid
+from missioncontrol.rest.fields import Amount, Choice, Reference
+from missioncontrol.rest.lists import PAGING, WHOLE_NUMBER
 from missioncontrol.validation import Input, Text
 
 
@@ -34,6 +36,10 @@ def no_such_endpoint(request: HttpRequest) -> JsonResponse:
 class Shape(serializers.ModelSerializer):
     """The fields of a resource. As input it refuses those it does not know, so that a typo cannot pass unnoticed."""
 
+    serializer_choice_field = Choice
+    serializer_related_field = Reference
+    serializer_field_mapping = {**serializers.ModelSerializer.serializer_field_mapping, DecimalField: Amount}
+
     def to_internal_value(self, data: Any) -> Any:
         if unknown := [name for name in data if name not in self.fields]:
             raise Invalid(**dict.fromkeys(unknown, "There is no such field."))
@@ -46,14 +52,11 @@ def money(**options: Any) -> serializers.DecimalField:
     return serializers.DecimalField(max_digits=20, decimal_places=10, read_only=True, **options)
 
 
+# Subclasses without a docstring would publish this text in the schema, so it is a comment.
+# A resource lists and shows rows with the serializer's fields. They are read with `values()`, which is several times
+# faster than serializing models. `computed` gives the expression for each field that is not a column.
 class Resource(viewsets.GenericViewSet):
-    """Lists and shows rows with the serializer's fields.
-
-    They are read with `values()`, which is several times faster than serializing models. `computed` gives the
-    expression for each field that is not a column.
-    """
-
-    lookup_value_regex = "[0-9]{1,18}"
+    lookup_value_regex = WHOLE_NUMBER.pattern
     computed: ClassVar[dict[str, Combinable]] = {}
     for_agents: ClassVar[tuple[str, ...]] = ()
 
@@ -63,7 +66,7 @@ class Resource(viewsets.GenericViewSet):
 
     def list(self, request: Request) -> Response:
         rows = self.get_queryset()
-        if request.query_params.keys() - {"limit", "cursor"}:
+        if request.query_params.keys() - PAGING:
             rows = self.filter_queryset(rows)
         return self.get_paginated_response(
             [self._named(row) for row in self.paginate_queryset(self._values(rows)) or []]

@@ -1,5 +1,6 @@
 from django.contrib.postgres.expressions import ArraySubquery
 from django.db.models import F, OuterRef, Q, QuerySet
+from django.http import StreamingHttpResponse
 from django_filters import rest_framework as filters
 from drf_spectacular.utils import extend_schema, inline_serializer
 from rest_framework import serializers
@@ -9,10 +10,13 @@ from rest_framework.response import Response
 
 from agents.api.control import PENDING, answer_operation
 from missioncontrol.errors import Forbidden
+from missioncontrol.rest.downloads import send_file
 from missioncontrol.rest.resources import Note, Resource, Shape, money
 from missioncontrol.validation import Text, parse
+from missions.artifacts import BINDINGS
 from missions.models import Check, Review, Task
 from missions.tasks import decisions
+from missions.tasks.bundles import bundle_work
 from missions.tasks.factory import NewTask
 from missions.tasks.reading import diff_of, tasks_visible_to
 
@@ -20,6 +24,8 @@ from missions.tasks.reading import diff_of, tasks_visible_to
 class TaskSerializer(Shape):
     cost_usd = money()
     max_usd = money(allow_null=True)
+    evidence = serializers.ListField(child=serializers.IntegerField())
+    artifact = serializers.IntegerField(allow_null=True, help_text="A research task's report.")
 
     class Meta:
         model = Task
@@ -75,6 +81,8 @@ class Tasks(Resource):
         "cost_usd": F("budget__usd_spent"),
         "max_usd": F("budget__usd_limit"),
         "depends_on": ArraySubquery(Task.depends_on.through.objects.filter(from_task=OuterRef("pk")).values("to_task")),
+        "evidence": ArraySubquery(BINDINGS.filter(task=OuterRef("pk")).values("artifact")),
+        "artifact": F("result"),
     }
 
     def get_queryset(self) -> QuerySet[Task]:
@@ -108,12 +116,12 @@ class Tasks(Resource):
     @extend_schema(request=Note, responses={200: TaskSerializer, 202: PENDING})
     @action(["POST"], detail=True)
     def retry(self, request: Request, pk: str) -> Response:
-        return answer_operation(self, "retry_task", {**request.data, "task": pk})
+        return answer_operation(self, "retry_task", dict(request.data, task=pk))
 
     @extend_schema(request=Note, responses={200: TaskSerializer, 202: PENDING})
     @action(["POST"], detail=True)
     def cancel(self, request: Request, pk: str) -> Response:
-        return answer_operation(self, "cancel_task", {**request.data, "task": pk})
+        return answer_operation(self, "cancel_task", dict(request.data, task=pk))
 
     @extend_schema(request=Note)
     @action(["POST"], detail=True)
@@ -137,6 +145,12 @@ class Tasks(Resource):
     @action(["GET"], detail=True)
     def diff(self, request: Request, pk: str) -> Response:
         return Response({"diff": diff_of(Task.objects.get(pk=pk))})
+
+    @extend_schema(responses={(200, "application/octet-stream"): bytes})
+    @action(["GET"], detail=True)
+    def bundle(self, request: Request, pk: str) -> StreamingHttpResponse:
+        """The task's work with its history, as a file that `git clone` takes."""
+        return send_file(bundle_work(Task.objects.get(pk=pk)), f"task-{pk}.bundle")
 
     @extend_schema(responses=CheckSerializer(many=True), filters=False)
     @action(["GET"], detail=True)

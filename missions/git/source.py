@@ -83,7 +83,7 @@ def inspect_source(repo: str, branch: str = "") -> Source:
     repo = repo.strip()
     if not repo or not (repo + branch).isprintable():
         raise Unsuitable("Give the path or URL of a git repository, without control characters in it or the branch.")
-    _require_recent_git()
+    require_recent_git()
     try:
         path = Path(repo).expanduser()
         exists = path.exists()
@@ -99,10 +99,11 @@ def inspect_source(repo: str, branch: str = "") -> Source:
     raise Unsuitable(f"{repo} is neither an existing folder nor an https, ssh, git or file URL.")
 
 
-def _require_recent_git() -> None:
+def require_recent_git() -> str:
     version = Git(Path("/")).run("version").line
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
         raise Unsuitable(f"This is {version}. Install git {OLDEST_GIT[0]}.{OLDEST_GIT[1]} or newer.")
+    return version
 
 
 def _inspect_path(path: Path, branch: str) -> Source:
