@@ -12,7 +12,10 @@ from missioncontrol.logs import logging_config
 # Job name: seconds between runs. Each is also sent when a worker becomes ready, since the scheduler keeps no state.
 SCHEDULE = {
     "missions.jobs.sweep": 3,
+    "agents.jobs.sync_vault": 4,
+    "missions.jobs.keep_schedules": 15,
     "missions.jobs.tidy": 3600,
+    "missions.jobs.keep_house": 3600,
 }
 # The jobs that start waiting work.
 DISPATCHERS = ["missions.jobs.dispatch"]

@@ -2,14 +2,25 @@
 
 from agents.jobs import job
 from missioncontrol.threads import Coalesced
+from missions import housekeeping
 from missions.pipeline import checking, execution, merge_queue
 from missions.pipeline import review as reviews
 from missions.pipeline.dispatch import dispatch_work
 from missions.pipeline.sweep import sweep_pipeline, tidy_clones
+from missions.planning import thinking
+from missions.planning.cycles import open_due_cycles
+from missions.planning.dispatch import resend_lost_thoughts, start_thoughts
 from missions.planning.progress import advance_mission, advance_missions
+from missions.planning.routines import run_due_routines
 from missions.projects import perform_dry_run
 
-_dispatch = Coalesced(dispatch_work)
+
+def _start_waiting_work(*, thorough: bool = False) -> None:
+    start_thoughts()  # First, as they are few, and a full queue of tasks would never leave them a place.
+    dispatch_work(thorough=thorough)
+
+
+_dispatch = Coalesced(_start_waiting_work)
 
 
 @job
@@ -61,9 +72,27 @@ def advance(mission_id: int) -> None:
 def sweep() -> None:
     sweep_pipeline()
     advance_missions()
-    dispatch_work(thorough=True)
+    resend_lost_thoughts()
+    _start_waiting_work(thorough=True)
+
+
+@job
+def think(thought_id: int) -> None:
+    thinking.think(thought_id)
+
+
+@job
+def keep_schedules() -> None:
+    run_due_routines()
+    open_due_cycles()
 
 
 @job
 def tidy() -> None:
     tidy_clones()
+
+
+@job
+def keep_house() -> None:
+    housekeeping.back_up_when_due()
+    housekeeping.prune_old_records()

@@ -29,11 +29,11 @@ ENVIRONMENT = {"LC_ALL": "C", "TZ": "UTC", "PATH": os.environ.get("PATH", os.def
 SETTINGS = {"listen_addresses": "", "shared_buffers": "64MB", "jit": "off", "log_checkpoints": "off"}
 
 
-def start_postgres(supervisor: Supervisor, *, durable: bool, replace_missing: bool) -> None:
+def start_postgres(supervisor: Supervisor, *, durable: bool) -> None:
     home = supervisor.home
-    folder, marker = home.path / "database", home.state / "database-created"
+    folder, marker = home.path / "database", creation_marker(home)
     if not (folder / "PG_VERSION").exists():
-        if marker.exists() and not replace_missing:
+        if marker.exists():
             raise LaunchFailed(_describe_loss(home, folder, marker))
         _create_database(supervisor, folder, durable=durable)
     marker.touch()
@@ -50,6 +50,11 @@ def start_postgres(supervisor: Supervisor, *, durable: bool, replace_missing: bo
             prepare=lambda: _clear_remains(home, folder),
         )
     )
+
+
+def creation_marker(home: Home) -> Path:
+    """Exists once the home has had a database, which tells a lost one from a first start."""
+    return home.state / "database-created"
 
 
 def _describe_loss(home: Home, folder: Path, marker: Path) -> str:

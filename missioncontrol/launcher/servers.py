@@ -20,19 +20,19 @@ EXTERNAL_PATIENCE_SECONDS = 5
 
 
 @contextlib.contextmanager
-def running_servers(home: Home, *, durable: bool = True, replace_missing: bool = False) -> Iterator[Supervisor]:
+def running_servers(home: Home, *, durable: bool = True) -> Iterator[Supervisor]:
     """Hold the home and run its servers. Raises `AlreadyRunning` if an instance has it, and so runs them already.
 
-    `replace_missing` creates an empty database where one has been lost. `durable=False` is for throwaway data.
+    `durable=False` is for throwaway data.
     """
     with supervising(home) as supervisor:
-        start_servers(supervisor, durable=durable, replace_missing=replace_missing)
+        start_servers(supervisor, durable=durable)
         yield supervisor
 
 
-def start_servers(supervisor: Supervisor, *, durable: bool = True, replace_missing: bool = False) -> None:
+def start_servers(supervisor: Supervisor, *, durable: bool = True) -> None:
     if not os.environ.get("DATABASE_URL"):
-        start_postgres(supervisor, durable=durable, replace_missing=replace_missing)
+        start_postgres(supervisor, durable=durable)
     if os.environ.get("REDIS_URL"):
         _check_external_redis(supervisor.home)
     else:
