@@ -1,7 +1,7 @@
 """Everything Mission Control does with git. Nothing here knows about tasks or the database."""
 
 from missions.git.clone import Clone
-from missions.git.errors import BranchMoved, GitError, MustWait, Rejected, Unsuitable
+from missions.git.errors import BranchMoved, GitError, MustWait, NothingToSave, Rejected, Unsuitable
 from missions.git.files import CommitFiles
 from missions.git.slots import Slot, Snapshot
 from missions.git.source import Source, inspect_source
@@ -14,6 +14,7 @@ __all__ = [
     "CommitFiles",
     "GitError",
     "MustWait",
+    "NothingToSave",
     "Rejected",
     "Replayed",
     "Slot",

@@ -7,7 +7,7 @@ from pathlib import Path
 from missions.git import slots
 from missions.git.command import TRANSFER_TIME_LIMIT
 from missions.git.disk import read_or_empty, wait_for_lock
-from missions.git.errors import BranchMoved, GitError
+from missions.git.errors import BranchMoved, GitError, MustWait
 from missions.git.landing import land_locally
 from missions.git.slots import Pool, Slot
 from missions.git.source import Source, explain_failure, fetch, is_remote, read_tip, transport
@@ -34,6 +34,15 @@ class Clone(Store):
             fetch(self, self.source, tip)
             self.keep(KNOWN_TIP, tip)
         return tip
+
+    def latest_tip(self) -> str:
+        """The tip, or while the source is out of reach the last one seen, which is good enough to work on."""
+        try:
+            return self.tip()
+        except MustWait:
+            if known := self._known_tip():
+                return known
+            raise
 
     def contains(self, commit: str) -> bool:
         tip = self.tip()

@@ -26,3 +26,7 @@ class Rejected(GitError):
 
 class BranchMoved(GitError):
     """The branch is no longer where the caller saw it."""
+
+
+class NothingToSave(GitError):
+    """The slot does not hold the check-out that was worked on, and never will again."""

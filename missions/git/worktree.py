@@ -20,7 +20,7 @@ from missions.git.disk import (
     restore_access,
     write_durably,
 )
-from missions.git.errors import GitError
+from missions.git.errors import GitError, NothingToSave
 from missions.git.store import Store, parse_entries
 
 # Left in a tracked folder, these would steer git for the next task. Tracked ones come back with the check-out.
@@ -74,7 +74,7 @@ class Worktree:
     def write_tree(self, base: str, exclude: Collection[str]) -> str:
         """Store the files as they are now. It works on a copy of the index, so the agent's `git diff` is unchanged."""
         if self._unfinished.exists() or read_or_empty(self.admin / "HEAD") != base or not mode_of(self.path):
-            raise GitError(f"{self.path} holds no finished check-out of {base[:12]}, so there is no work to save.")
+            raise NothingToSave(f"{self.path} holds no finished check-out of {base[:12]}, so there is no work to save.")
         make_folder(self.path)
         index = self.store.scratch_path()
         git = self.git.with_env(GIT_INDEX_FILE=str(index))

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from django.db.models import F
+
 from agents.llm import Interrupted, UserText
 from agents.models import Run
 from agents.runs.leases import Hold, hold_lease
@@ -14,14 +16,16 @@ from agents.tools import Tool, WorktreeFiles
 from missioncontrol.errors import Declined
 from missioncontrol.validation import Input
 from missioncontrol.wording import word
-from missions.git import GitError, Snapshot
+from missions.git import GitError, NothingToSave, Snapshot
 from missions.models import Attempt, Check, Task
 from missions.pipeline.checking import check_work
 from missions.pipeline.setbacks import respond_to_setback
 from missions.pipeline.workspace import Workspace, author_workspace, clone_of, describe_failure
+from missions.tasks.research import deliver_report
 from missions.tasks.states import Awaiting, Status, block, lock_task, move, send_back, tell
 from notifications.kinds import Kind
 
+LONGEST_EXCERPT, ALL_EXCERPTS = 8000, 48_000
 ATTEMPTS = Attempt.objects.select_related("task", "run__agent", "run__project", "run__provider")
 
 
@@ -58,7 +62,7 @@ def execute_attempt(attempt_id: int) -> None:
 
 def _prepare(attempt: Attempt, workspace: Workspace) -> Assignment:
     task, clone = attempt.task, workspace.clone
-    tip, tree = clone.tip(), ""
+    tip, tree = clone.latest_tip(), ""
     if task.work_commit:
         replayed = clone.replay(task.base_commit, task.work_commit, tip)
         tree, task.conflicts = replayed.tree, sorted({*task.conflicts, *replayed.conflicts})
@@ -73,7 +77,9 @@ def _prepare(attempt: Attempt, workspace: Workspace) -> Assignment:
             Task.objects.filter(pk=task.pk).update(conflicts=task.conflicts)
     return Assignment(
         duties=word(
-            "missions/execution_duties.txt", project=task.project, builtin=attempt.run.agent.runtime == "builtin"
+            "missions/research_duties.txt" if task.kind == Task.Kind.RESEARCH else "missions/execution_duties.txt",
+            project=task.project,
+            builtin=attempt.run.agent.runtime == "builtin",
         ),
         turns=[UserText(_describe(attempt, workspace, setup_failure))],
         topic=f"{task.title} {task.description}",
@@ -91,10 +97,14 @@ def _describe(attempt: Attempt, workspace: Workspace, setup_failure: Check | Non
     earlier = Run.objects.filter(attempt__task=task, attempt__open=False).exclude(attempt__base_commit="")
     last = earlier.order_by("pk").last() if attempt.number > 1 else None
     unfinished = last if last and last.conclusion.get("tool") != "submit" and last.ending != Ending.FINISHED else None
+    dependencies = task.depends_on.annotate(report=F("result")).order_by("pk")
+    evidence = task.evidence.order_by("pk")
     return word(
         "missions/execution_request.txt",
         task=task,
-        dependencies=task.depends_on.order_by("pk"),
+        dependencies=dependencies,
+        evidence=evidence,
+        excerpt=min(LONGEST_EXCERPT, ALL_EXCERPTS // max(len(dependencies) + len(evidence), 1)),
         changes=workspace.clone.changes(task.base_commit, task.work_commit)[:200] if task.work_commit else [],
         unfinished=unfinished,
         partial_output=partial_output(unfinished.pk) if unfinished else "",
@@ -138,7 +148,7 @@ def _close(attempt: Attempt, hold: Hold, outcome: Outcome, remains: Remains | No
         if task.status != Status.RUNNING:
             task.save()
         elif outcome.ending == Ending.FINISHED:
-            _hand_in(task, outcome)
+            _hand_in(task, run, outcome)
         else:
             respond_to_setback(task, run, outcome)
         if task.status != Status.CHECKING:
@@ -146,13 +156,15 @@ def _close(attempt: Attempt, hold: Hold, outcome: Outcome, remains: Remains | No
     return task
 
 
-def _hand_in(task: Task, outcome: Outcome) -> None:
+def _hand_in(task: Task, run: Run, outcome: Outcome) -> None:
     conclusion = outcome.conclusion
     if conclusion.get("tool") == "ask_operator":
         question = {"question": conclusion["question"], "options": conclusion["options"]}
         why = f"{task.author} asks: {question['question']}"
         move(task, Status.BLOCKED, awaiting=Awaiting.ANSWER, why=why, question=question, blocked_in=Status.QUEUED)
         tell(Kind.QUESTION_ASKED, task, f"has a question. {why}", options=question["options"])
+    elif task.kind == Task.Kind.RESEARCH:
+        deliver_report(task, conclusion.get("summary") or outcome.text, by=run.actor)
     elif not task.work_commit:
         task.summary = conclusion.get("summary", "")
         send_back(task, "The work was handed in, but no file differs from the branch.")
@@ -189,6 +201,9 @@ def recover_attempt(attempt_id: int) -> None:
             try:
                 with slot:
                     remains = _save_work(attempt, Workspace(project, clone, slot, hold), outcome)
+            except NothingToSave:  # As after a restore. The task goes on from its last snapshot.
+                _close(attempt, hold, outcome, None)
+                return
             except (GitError, OSError) as error:
                 why = f"Its worktree ({slot.worktree}) cannot be saved yet: {error}"
             else:

@@ -51,7 +51,7 @@ def finish_landing(merge: Merge, clone: Clone, hold: Hold) -> bool:
     except (BranchMoved, Rejected) as error:
         _abandon(merge, hold, error)
         return True
-    except GitError as error:
+    except (GitError, OSError) as error:
         explain_wait(hold, merge.project_id, str(error), remote=clone.source.remote)
         return False
     with hold.fenced():

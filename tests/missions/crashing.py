@@ -11,9 +11,13 @@ cat > prompt.txt
 """
 
 
+def wait_until_it_hangs(workers):
+    workers.until(TranscriptEntry.objects.filter(text__contains="nearly done").exists)
+
+
 def lose_lease(workers):
     """Once a run has said something, take its lease away as the sweep does from a frozen worker."""
-    workers.until(TranscriptEntry.objects.filter(text__contains="nearly done").exists)
+    wait_until_it_hangs(workers)
     Lease.objects.filter(name__startswith="task:").delete()
     workers.drain()
 
