@@ -3,6 +3,14 @@ import pytest
 from tests.system.instance import Instance
 
 
+def pytest_addoption(parser):
+    parser.addoption("--chaos-tasks", type=int, default=21, help="Tasks in the chaos run. More tasks, more faults.")
+    parser.addoption("--chaos-seed", type=int, default=1, help="Fixes the chaos run's faults and pauses.")
+
+
+pytest.register_assert_rewrite("tests.system.chaos")
+
+
 @pytest.fixture
 def new_instance(tmp_path):
     """An instance that has never been started."""
