@@ -81,6 +81,9 @@ def validate_secrets(secrets: Any) -> None:
         for name, value in secrets.items()
     ):
         raise ValidationError("Give an object that maps names of environment variables to text.")
+    for name, value in secrets.items():
+        if len(value.encode()) > limits.SECRET_BYTES:
+            raise ValidationError(f"{name} is longer than {limits.SECRET_BYTES:,} bytes.")
 
 
 class Project(Named):
