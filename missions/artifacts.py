@@ -22,6 +22,14 @@ from missions.models import Artifact, Content, Task
 from notifications.events import record_event
 from notifications.kinds import Kind
 
+PAGE = 20_000
+BINDINGS = Artifact.evidence_for.through.objects
+
+
+class Excerpt(Input):
+    artifact: int
+    offset: int = Field(0, ge=0, description="Characters to skip.")
+
 
 class Attachment(Input):
     title: Title | None = None
@@ -91,12 +99,28 @@ def store_artifact(data: bytes, title: str, type: str, project_id: int | None, *
     return artifact
 
 
+def read_artifact(excerpt: Excerpt, *, by: Actor) -> str:
+    [artifact] = find_artifacts([excerpt.artifact], by, field="artifact")
+    text, end = artifact.text, excerpt.offset + PAGE
+    return text[excerpt.offset : end] + (
+        f"\n[Of {len(text)} characters. Go on with offset {end}.]" if text[end:] else ""
+    )
+
+
+def cites_artifacts(run: Run) -> bool:
+    """A task's run can do without the tool unless it has evidence, or depends on a task that ended in a report."""
+    if run.task_id is None:
+        return True
+    results = Artifact.objects.filter(result_of__dependents=run.task_id)
+    return BINDINGS.filter(task=run.task_id).exists() or results.exists()
+
+
 def artifacts_visible_to(actor: Actor) -> QuerySet[Artifact]:
     """An agent sees those of its projects and of no project, and the evidence of its projects' tasks."""
     if not actor.is_agent:
         return Artifact.objects.all()
     projects = _projects_of(actor)
-    evidence = Artifact.evidence_for.through.objects.filter(task__project__in=projects).values("artifact")
+    evidence = BINDINGS.filter(task__project__in=projects).values("artifact")
     return Artifact.objects.filter(Q(project__in=projects) | Q(project=None) | Q(pk__in=evidence))
 
 

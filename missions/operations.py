@@ -5,7 +5,11 @@ from agents.access.permissions import Permission
 from agents.models import Run
 from missioncontrol.actor import Actor
 from missioncontrol.validation import Input, Text
-from missions import artifacts
+from missions import (
+    artifacts,
+    lookups,  # noqa: F401  It registers its operations.
+)
+from missions.planning import cycles, planner
 from missions.planning import decisions as mission_decisions
 from missions.planning import factory as mission_factory
 from missions.tasks import decisions, factory
@@ -44,7 +48,12 @@ def cancel_task(arguments: AboutTask, by: Actor) -> Done:
     return Done(f"Cancelled {task}.", task)
 
 
-@operation("propose_mission", permission=Permission.PROPOSE_MISSION, offered_in=[Run.Kind.THINK, Run.Kind.CHAT])
+@operation(
+    "propose_mission",
+    permission=Permission.PROPOSE_MISSION,
+    offered_in=[Run.Kind.THINK, Run.Kind.CHAT],
+    offered_if=lambda run: not planner.is_planning(run),
+)
 def propose_mission(arguments: mission_factory.NewMission, by: Actor) -> Done:
     """Propose work of several steps for approval. Each step becomes a task that lands as one commit.
 
@@ -52,6 +61,20 @@ def propose_mission(arguments: mission_factory.NewMission, by: Actor) -> Done:
     """
     mission = mission_factory.propose_mission(arguments, by=by)
     return Done(f"Proposed {mission}. {mission.why_waiting or 'It is approved.'}", mission)
+
+
+@operation("plan_mission", permission=None, offered_in=[Run.Kind.THINK], offered_if=planner.is_planning, ends_run=True)
+def plan_mission(arguments: planner.Plan, by: Actor) -> Done:
+    """Hand in the mission's steps, which start at once. Ends your run."""
+    mission = planner.plan_mission(arguments, by=by)
+    return Done(f"Planned {mission}.", mission)
+
+
+@operation("think", permission=Permission.ADMINISTER)
+def think(arguments: cycles.ThinkRequest, by: Actor) -> Done:
+    """Have an agent look over a project, or each of its projects, and propose missions."""
+    first, *_ = thoughts = cycles.think_now(arguments, by=by)
+    return Done(f"{first.agent} will think about {', '.join(str(thought.project) for thought in thoughts)}.", first)
 
 
 @operation("approve_mission", permission=Permission.APPROVE_MISSION, offered_in=[Run.Kind.CHAT])
@@ -87,3 +110,9 @@ def attach_artifact(arguments: artifacts.Attachment, by: Actor) -> Done:
     """Keep a log, report or other evidence with a task, by default the current one."""
     artifact = artifacts.attach_artifact(arguments, by=by)
     return Done(f"Stored as {artifact}.", artifact)
+
+
+@operation("read_artifact", permission=None, offered_in=CREATES_WORK, offered_if=artifacts.cites_artifacts)
+def read_artifact(arguments: artifacts.Excerpt, by: Actor) -> Done:
+    """Read an artifact's text."""
+    return Done(artifacts.read_artifact(arguments, by=by))

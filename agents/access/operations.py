@@ -1,12 +1,14 @@
 """Named operations: the one way up. Apps register them; tools, MCP, admin requests and routines perform them."""
 
 import inspect
+import json
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar, get_type_hints
 
 from django.core.exceptions import ObjectDoesNotExist
+from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models, transaction
 from pydantic import BaseModel
 
@@ -30,6 +32,11 @@ class Done:
     text: str
     row: models.Model | None = None
 
+    @classmethod
+    def showing(cls, data: Any) -> "Done":
+        """The answer of an operation that only looks."""
+        return cls(json.dumps(data, cls=DjangoJSONEncoder, ensure_ascii=False))
+
 
 @dataclass(frozen=True)
 class Operation:
@@ -40,6 +47,7 @@ class Operation:
     permission: Permission | None
     offered_in: Collection[str]
     ends_run: bool
+    offered_if: Callable[[Run], bool]
 
 
 OPERATIONS: dict[str, Operation] = {}
@@ -50,17 +58,25 @@ FunctionT = TypeVar("FunctionT", bound=Callable[[Any, Actor], Done])
 
 
 def operation(
-    name: str, *, permission: Permission | None, offered_in: Collection[str] = (), ends_run: bool = False
+    name: str,
+    *,
+    permission: Permission | None,
+    offered_in: Collection[str] = (),
+    offered_if: Callable[[Run], bool] = lambda run: True,
+    ends_run: bool = False,
 ) -> Callable[[FunctionT], FunctionT]:
     """Register `function(arguments, by)`, from an app's `operations` module.
 
     Its docstring is the tool's description, and `offered_in` names the kinds of run that get it as a tool.
+    `offered_if` narrows that to some runs of those kinds.
     """
 
     def register(function: FunctionT) -> FunctionT:
         description = " ".join((inspect.getdoc(function) or "").split())
         arguments = get_type_hints(function)["arguments"]
-        OPERATIONS[name] = Operation(name, description, arguments, function, permission, offered_in, ends_run)
+        OPERATIONS[name] = Operation(
+            name, description, arguments, function, permission, offered_in, ends_run, offered_if
+        )
         return function
 
     return register
@@ -97,7 +113,8 @@ def _perform(chosen: Operation, arguments: Any, by: Actor) -> Done:
 
 def tools_for(run: Run) -> list[Tool]:
     """The operations that this kind of run is offered, less those that its agent is denied."""
-    return _as_tools([each for each in OPERATIONS.values() if run.kind in each.offered_in], run.agent, run.actor)
+    offered = [each for each in OPERATIONS.values() if run.kind in each.offered_in and each.offered_if(run)]
+    return _as_tools(offered, run.agent, run.actor)
 
 
 def tools_outside_a_run(by: Actor) -> list[Tool]:

@@ -11,10 +11,8 @@ from rest_framework.response import Response
 
 from agents.api.control import PENDING, answer_operation
 from missioncontrol.rest.resources import Resource, Shape
-from missions.artifacts import Attachment, artifacts_visible_to
+from missions.artifacts import BINDINGS, Attachment, artifacts_visible_to
 from missions.models import Artifact
-
-BINDINGS = Artifact.evidence_for.through.objects
 
 
 class ArtifactSerializer(Shape):

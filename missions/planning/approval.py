@@ -13,7 +13,7 @@ from missioncontrol.queue import wake_waiting_work
 from missions.models import Autonomy, Mission, Thought
 from missions.planning.states import Status, lock_mission, move, tell
 from missions.planning.steps import start_steps
-from missions.tasks.factory import require_on_project
+from missions.tasks.factory import lock_factory, require_on_project
 from notifications.kinds import Kind
 
 POLICY = Actor("system", "the auto-approval policy")
@@ -40,6 +40,7 @@ def approve_mission(mission_id: int, *, note: str = "", by: Actor) -> Mission:
     mission = lock_mission(mission_id)
     if mission.status != Status.PROPOSED:
         raise Refused(f"{mission.title} is already {mission.status}.")
+    lock_factory(mission.project_id)  # Before the allowance, in the order in which a proposal takes them.
     if by.is_agent and not by.granted:
         require_on_project(by.agent_id, mission.project)
         if by.agent_id == mission.proposer_id:

@@ -10,7 +10,6 @@ from agents.models import Budget, Project
 from agents.money.allowances import allowance_id_of, draw_or_refuse, open_allowance
 from agents.tools.tool import UNLISTED
 from missioncontrol.actor import Actor
-from missioncontrol.database import lock_until_commit
 from missioncontrol.errors import Refused
 from missioncontrol.validation import Dollars, Input, Text, Title
 from missions.models import Mission
@@ -21,6 +20,7 @@ from missions.tasks.duplicates import title_key
 from missions.tasks.factory import (
     FactoryLimits,
     find_agent,
+    lock_factory,
     project_for,
     refuse_duplicate,
     require_on_project,
@@ -47,7 +47,7 @@ def propose_mission(new: NewMission, *, by: Actor) -> Mission:
     if new.force or new.approve or new.max_usd is not None or new.proposer not in (None, by.agent_id):
         require_operator(by, "overrides gates, sets caps and names a proposer")
     proposer, limits = find_agent(by.agent_id or new.proposer, "proposer"), FactoryLimits.current()
-    lock_until_commit(f"factory:{project.pk}")
+    lock_factory(project.pk)
     if not new.force:
         _pass_gates(new, project, limits, by)
     cap = new.max_usd if new.max_usd is not None else limits.max_mission_usd

@@ -6,6 +6,7 @@ from django.db.models import Case, Exists, F, OuterRef, Q, Value, When
 from missioncontrol.actor import SYSTEM, Actor
 from missioncontrol.wording import dollars
 from missions.models import Attempt, Mission, Task
+from missions.planning.history import write_history
 from missions.planning.states import Status, lock_mission, move, tell
 from missions.tasks import states as tasks
 from notifications.kinds import Kind
@@ -79,3 +80,4 @@ def _report_done_steps(mission: Mission) -> int:
 def end_mission(mission: Mission, status: Status, what: str, *, why: str = "", by: Actor = SYSTEM) -> None:
     move(mission, status, why=why)
     tell(ENDINGS[status], mission, what, by=by)
+    write_history(mission)

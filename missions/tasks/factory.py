@@ -1,7 +1,7 @@
 """The one way a task comes to exist, and the gates that it passes."""
 
 from datetime import timedelta
-from typing import Annotated
+from typing import Annotated, Any
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
@@ -66,7 +66,7 @@ def create_task(new: NewTask, *, by: Actor, mission: Mission | None = None) -> T
     project, assignee = project_for(new.project, by), find_agent(new.assignee, "assignee")
     if new.force or new.max_usd is not None:
         require_operator(by, "overrides gates and sets caps")
-    lock_until_commit(f"factory:{project.pk}")
+    lock_factory(project.pk)
     if not new.force:
         _pass_gates(new, project, assignee, by)
     dependencies, evidence = _lock_dependencies(new.depends_on), find_artifacts(new.evidence, by)
@@ -91,6 +91,11 @@ def create_task(new: NewTask, *, by: Actor, mission: Mission | None = None) -> T
     else:
         wake_waiting_work()
     return task
+
+
+def lock_factory(project_id: int) -> None:
+    """One new task or mission at a time in a project, so that two twins cannot both pass the gates."""
+    lock_until_commit(f"factory:{project_id}")
 
 
 def project_for(project_id: int | None, by: Actor) -> Project:
@@ -136,12 +141,15 @@ def _pass_gates(new: NewTask, project: Project, assignee: Agent | None, by: Acto
         require_room(project, limits, 1)
 
 
+def recent_work(work: QuerySet[Any], limits: FactoryLimits) -> QuerySet[Any]:
+    return work.filter(Q(finished_at=None) | Q(finished_at__gt=timezone.now() - timedelta(days=limits.duplicate_days)))
+
+
 def refuse_duplicate(
     work: QuerySet[Task] | QuerySet[Mission], title: str, limits: FactoryLimits, by: Actor, *, what: str = "This"
 ) -> None:
-    recent = Q(finished_at=None) | Q(finished_at__gt=timezone.now() - timedelta(days=limits.duplicate_days))
     # Open work sorts last, so it is the twin that is named.
-    if twin := work.filter(recent, title_key=title_key(title)).order_by("finished_at").last():
+    if twin := recent_work(work, limits).filter(title_key=title_key(title)).order_by("finished_at").last():
         note = f" The note on it: {cut(twin.note, 1000)}" if isinstance(twin, Mission) and twin.note else ""
         hint = "" if by.is_agent else " Use force to add it anyway."
         raise Duplicate(f"{what} duplicates {twin}, which is {twin.get_status_display().lower()}.{hint}{note}", twin)
