@@ -3,8 +3,10 @@ import shutil
 import stat
 from zipfile import ZipFile
 
+import psycopg
 import pytest
 from django.conf import settings
+from django.db import connection
 
 from missioncontrol.backups import archive
 from missioncontrol.backups.archive import BackupFailed
@@ -78,6 +80,21 @@ def test_an_external_database_that_has_tables_is_never_replaced(backup, home, mo
     with pytest.raises(BackupFailed, match="Name an empty one"):
         restore_backup(home, backup, replace=True)
     assert data_in(home) == before
+
+
+def test_a_backup_restores_into_an_empty_external_database(backup, tmp_path, monkeypatch):
+    url = settings.HOME.database_url().removesuffix("postgres") + "external"
+    with connection.cursor() as cursor:
+        cursor.execute("CREATE DATABASE external")
+    monkeypatch.setenv("DATABASE_URL", url)
+
+    assert restore_backup(home := Home(tmp_path / "empty"), backup, replace=False) is None
+
+    with psycopg.connect(url) as database:
+        assert database.execute("SELECT 1 FROM django_migrations WHERE app = 'missions'").fetchone()
+    assert home.secret_key() == settings.SECRET_KEY
+    assert stat.S_IMODE((home.path / archive.SECRET_KEY).stat().st_mode) == 0o600
+    assert not (home.path / "database").exists()
 
 
 def test_a_clone_that_is_repacked_during_the_backup_is_whole(db, repository, tmp_path, monkeypatch):

@@ -46,3 +46,22 @@ def test_a_landed_commit_tells_who_asked_each_attempt_check_and_verdict(api, wor
 )
 def test_what_has_no_story_is_explained(api, about, status):
     assert api.client.get("/api/why", {"about": about}).status_code == status
+
+
+def test_a_mission_tells_who_proposed_and_approved_it_and_so_do_its_tasks(api, workers, repository):
+    project = make_project(repository, review="human")
+    agent = make_agent(project, name="Tony", command="touch new.txt")
+    mission = api.post("/api/missions", project=project.pk, title="Tidy up", proposer=agent.pk, steps=["Add a file"])
+    about = f"mission {mission['id']}"
+    assert api.get("/api/why", about=about)["why_waiting"] == "It waits for your approval."
+
+    api.post(f"/api/missions/{mission['id']}/approve")
+    workers.drain()
+
+    story = api.get("/api/why", about=about)
+    assert story["why_waiting"].endswith("(Add a file): It waits for your review.")
+    for told in (story, api.get("/api/why", about=story["entries"][-1]["task"])):
+        texts = {entry["kind"]: entry["text"] for entry in told["entries"]}
+        assert "Tony" in texts["mission_proposed"]
+        assert "the operator" in texts["mission_approved"]
+        assert "Tony began attempt 1" in texts["run_started"]
