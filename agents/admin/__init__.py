@@ -1,3 +1,3 @@
-from agents.admin import access, money, policies, runs, team
+from agents.admin import access, memory, money, policies, runs, team
 
-__all__ = ["access", "money", "policies", "runs", "team"]
+__all__ = ["access", "memory", "money", "policies", "runs", "team"]
