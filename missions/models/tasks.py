@@ -65,6 +65,7 @@ class Task(models.Model):
         AGENT_REVIEW = "agent_review"
         OPERATOR_REVIEW = "operator_review"
         ANSWER = "answer"
+        BRANCH = "branch", "A repair of the branch"
 
     CLOSED = (Status.DONE, Status.FAILED, Status.CANCELLED)
     OPEN = (Status.QUEUED, Status.RUNNING, Status.CHECKING, Status.IN_REVIEW, Status.MERGING, Status.BLOCKED)
@@ -153,6 +154,12 @@ class Task(models.Model):
         return checked and self.status in (self.Status.IN_REVIEW, self.Status.BLOCKED, self.Status.FAILED)
 
     @property
+    def is_stuck(self) -> bool:
+        """It waits for the operator or for a broken branch, and a retry gets it going again."""
+        stopped = (self.Status.BLOCKED, self.Status.FAILED, self.Status.CANCELLED)
+        return self.status in stopped or self.awaiting == self.Awaiting.BRANCH
+
+    @property
     def cost_usd(self) -> Decimal:
         return self.budget.usd_spent
 
@@ -185,6 +192,7 @@ class Check(models.Model):
         DRY_RUN = "dry_run"
         AUTHOR = "author"
         MERGE = "merge"
+        BRANCH = "branch"
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="checks")
     tasks = models.ManyToManyField(Task, related_name="checks", blank=True)
@@ -192,7 +200,9 @@ class Check(models.Model):
     command = models.TextField()
     is_setup = models.BooleanField()
     commit = hash_field()
+    tree = models.CharField(max_length=64, blank=True, db_index=True)
     passed = models.BooleanField()
+    flaky = models.BooleanField(default=False, help_text="It failed, and later passed on the same tree.")
     output = models.TextField(blank=True)
     seconds = models.FloatField()
     created_at = models.DateTimeField(auto_now_add=True)
