@@ -16,6 +16,8 @@ from django.urls import re_path
 import missioncontrol.urls  # noqa: F401  A fault in any view stops the start, not the first request.
 from agents.gateway.door import serve_gateway
 from agents.mcp.door import serve_mcp
+from agents.pages.live import LiveUpdates
+from chat.streaming.consumer import ConversationConsumer
 from missioncontrol.entrance import Entrance
 from missioncontrol.handler import OneThreadHandler
 
@@ -30,6 +32,8 @@ http_routes = [
 
 # Each consumer decides who may connect; `scope["user"]` holds whoever the login cookie names.
 websocket_routes = [
+    re_path("^ws/live$", LiveUpdates.as_asgi()),
+    re_path(r"^ws/conversations/(?P<pk>[0-9]{1,18})/?$", ConversationConsumer.as_asgi()),
     re_path("", WebsocketDenier.as_asgi()),
 ]
 

@@ -14,6 +14,7 @@ SCHEDULE = {
     "missions.jobs.sweep": 3,
     "agents.jobs.sync_vault": 4,
     "missions.jobs.keep_schedules": 15,
+    "chat.jobs.sweep": 5,
     "missions.jobs.tidy": 3600,
     "missions.jobs.keep_house": 3600,
 }

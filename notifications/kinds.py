@@ -16,6 +16,7 @@ class Kind(StrEnum):
     TOKEN_CREATED = auto()
     STOPPED = auto()
     RESUMED = auto()
+    RECAP_READ = auto()
 
     SPEND_CAP_REACHED = auto()
     ALLOWANCE_EXHAUSTED = auto()
@@ -23,6 +24,7 @@ class Kind(StrEnum):
     ADMIN_REQUEST_DECIDED = auto()
     RECOVERY_OPENED = auto()
     RECOVERY_CLOSED = auto()
+    BACKUP_FAILED = auto()
 
     MEMORY_SAVED = auto()
     VAULT_PROBLEM = auto()
@@ -67,5 +69,9 @@ class Kind(StrEnum):
     REVIEW_REJECTED = auto()
     MERGE_CONFLICT = auto()
     MERGE_WAITING = auto()
+    BRANCH_BROKEN = auto()
+    CHECK_FLAKY = auto()
 
     CONVERSATION_TURN = auto()
+    CONVERSATION_CHANGED = auto()
+    ROUNDTABLE_ENDED = auto()

@@ -39,6 +39,7 @@ class ExecutionLimits(Policy):
         caps: dict[str, Decimal] = {
             Run.Kind.REVIEW: self.max_review_usd,
             Run.Kind.CHAT: self.max_chat_usd,
+            Run.Kind.SUMMARY: self.max_chat_usd,
             Run.Kind.VOICE: self.max_voice_usd,
         }
         return caps.get(kind, self.max_run_usd)

@@ -17,8 +17,15 @@ Status = RecoveryCase.Status
 LEAVES_A_CASE = (Run.Ending.ERROR, Run.Ending.CONFIGURATION, Run.Ending.STUCK, Run.Ending.CRASHED)
 
 
-def open_case(run: Run, *, subject: str = "", snapshot: str = "", files: Sequence[str] = ()) -> RecoveryCase:
-    remains = {"run": run, "partial_output": partial_output(run.pk), "snapshot": snapshot, "partial_files": list(files)}
+def open_case(
+    run: Run, *, subject: str = "", snapshot: str = "", files: Sequence[str] = (), said: str = ""
+) -> RecoveryCase:
+    remains = {
+        "run": run,
+        "partial_output": said or partial_output(run.pk),
+        "snapshot": snapshot,
+        "partial_files": list(files),
+    }
     case, opened = RecoveryCase.objects.update_or_create(
         subject=subject or run.subject, status=Status.OPEN, defaults=remains
     )

@@ -3,7 +3,6 @@
 import itertools
 import logging
 import threading
-import time
 from typing import Any
 
 from django.db import DatabaseError, transaction
@@ -26,6 +25,7 @@ _unsaved: list[TranscriptEntry] = []
 _queue_lock = threading.Lock()
 _save_lock = threading.Lock()
 _has_unsaved = threading.Event()
+_hurry = threading.Event()
 
 
 def group_of(run_id: int) -> str:
@@ -38,6 +38,7 @@ class Transcript:
         self._run = run
         self._redact = redact
         self._size = 0
+        self._begun: set[Kind] = set()
         self._held_back = dict.fromkeys(TranscriptEntry.STREAMED, "")
 
     def stream(self, kind: Kind, piece: str) -> None:
@@ -46,6 +47,9 @@ class Transcript:
             ready, self._held_back[kind] = self._redact.split(self._held_back[kind] + piece)
             if ready:
                 self._queue(TranscriptEntry(kind=kind, text=ready))
+                if kind not in self._begun and self._run.kind == Run.Kind.CHAT:  # Someone waits for the first words.
+                    self._begun.add(kind)
+                    _hurry.set()
 
     def add(self, kind: Kind, text: str, *, tool: str = "", failed: bool = False) -> None:
         self._end_streams()
@@ -78,6 +82,7 @@ class Transcript:
 def _save_forever() -> None:
     while _has_unsaved.wait():
         _has_unsaved.clear()
+        _hurry.clear()
         try:
             _save_batch()
         except DatabaseError as error:
@@ -85,7 +90,7 @@ def _save_forever() -> None:
             _has_unsaved.set()
         finally:
             release_connection()
-        time.sleep(BATCH_SECONDS)
+        _hurry.wait(BATCH_SECONDS)
 
 
 def _save_batch() -> None:
@@ -121,9 +126,9 @@ def describe(entry: TranscriptEntry) -> dict[str, Any]:
     return {"seq": entry.pk, "kind": entry.kind, "text": entry.text, "tool": entry.tool, "failed": entry.failed}
 
 
-def read_steps(run_id: int, *, after: int = 0) -> list[TranscriptEntry]:
+def read_steps(run_id: int, *, after: int = 0, limit: int | None = None) -> list[TranscriptEntry]:
     """A run's steps, with streamed pieces joined. Each has the id of its last piece."""
-    return _joined(list(TranscriptEntry.objects.filter(run=run_id, pk__gt=after).order_by("pk")))
+    return _joined(list(TranscriptEntry.objects.filter(run=run_id, pk__gt=after).order_by("pk")[:limit]))
 
 
 def partial_output(run_id: int, limit: int = 6000) -> str:

@@ -21,6 +21,7 @@ COMMANDS = {
     "provider": "providers.commands",
     "policy": "policies.commands",
     "request": "admin_requests.commands",
+    "chat": "chat.chat",
     "why": "story.why",
     "case": "cases.commands",
     "backup": "backups.backup",

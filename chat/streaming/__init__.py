@@ -1,0 +1,1 @@
+"""Following conversations as they happen."""

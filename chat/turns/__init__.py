@@ -1,0 +1,1 @@
+"""A session answers its deliveries, one turn at a time."""
