@@ -27,3 +27,24 @@ class Event(models.Model):
 
     def __str__(self) -> str:
         return self.summary
+
+
+class Recipient(models.Model):
+    """The operator, while there is a way to reach them. Without this row nothing enters the outbox."""
+
+    tiers = models.JSONField(default=dict, blank=True, help_text="The tiers that differ from the usual, by kind.")
+    muted = models.BooleanField(default=False)
+    muted_until = models.DateTimeField(null=True, blank=True, help_text="When muting ends by itself.")
+
+    def __str__(self) -> str:
+        return "the operator"
+
+
+class Notice(models.Model):
+    """The outbox: an event that the operator has yet to be told of. It goes in the transaction that words a message."""
+
+    event = models.OneToOneField(Event, models.CASCADE, primary_key=True, related_name="notice")
+    tier = models.CharField(max_length=10)
+
+    def __str__(self) -> str:
+        return f"notice of event {self.pk}"

@@ -33,6 +33,8 @@ class Budget(models.Model):
     token_limit = models.BigIntegerField(null=True, blank=True)
     tokens_reserved = models.BigIntegerField(default=0)
     tokens_spent = models.BigIntegerField(default=0)
+    usd_extra = money_field(default=Decimal(0), help_text="The part of the limit that is for this period only.")
+    tokens_extra = models.BigIntegerField(default=0)
     exhausted = models.CharField(
         max_length=10, choices=Unit, blank=True, help_text="Set when a call did not fit, until the limit is raised."
     )
