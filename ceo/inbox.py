@@ -26,7 +26,7 @@ _NOT_REFILLED = Allowance.objects.annotate(
 WAITING: dict[str, QuerySet[Any]] = {
     "questions": _TASKS.filter(status=Task.Status.BLOCKED, awaiting=Task.Awaiting.ANSWER),
     "reviews": _TASKS.filter(_UNREVIEWED, status=Task.Status.IN_REVIEW),
-    "proposals": Mission.objects.filter(status=Mission.Status.PROPOSED).select_related("project", "proposer"),
+    "proposals": Mission.objects.filter(status=Mission.Status.PROPOSED).select_related("project", "proposer", "budget"),
     "requests": AdminRequest.objects.filter(status=AdminRequest.Status.PENDING).select_related("agent"),
     "caps": Budget.objects.exclude(exhausted="").filter(Q(resets_at__gt=Now()) | Q(Exists(_AT_WORK), key="mission")),
     # The rows are the events that reported them. Leaving one empty is a decision too, so old ones drop out.

@@ -49,7 +49,7 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
-    "django_htmx.middleware.HtmxMiddleware",
+    "ceo.pages.shell.OperatorTimeZone",
 ]
 ROOT_URLCONF = "missioncontrol.urls"
 ASGI_APPLICATION = "missioncontrol.asgi.application"
@@ -128,7 +128,9 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-            ]
+                "ceo.pages.shell.shell_context",
+            ],
+            "builtins": ["missioncontrol.pages.tags"],
         },
     }
 ]
@@ -152,7 +154,7 @@ SPECTACULAR_SETTINGS = {
     "COMPONENT_SPLIT_REQUEST": True,
     "OAS_VERSION": "3.1.0",
     "ENUM_GENERATE_CHOICE_DESCRIPTION": False,
-    "POSTPROCESSING_HOOKS": ["missioncontrol.rest.reference.add_errors"],
+    "POSTPROCESSING_HOOKS": ["missioncontrol.rest.schema.add_errors"],
 }
 
 TIME_ZONE = "UTC"

@@ -1,3 +1,6 @@
+import socket
+import threading
+
 import pytest
 from django.conf import settings
 from django.test import Client
@@ -16,6 +19,28 @@ def workers(db, monkeypatch):
     yield workers
     workers.shut_down()
     assert not workers.errors
+
+
+@pytest.fixture(scope="session")
+def _web_server():
+    import uvicorn
+
+    from missioncontrol.asgi import application
+
+    server = uvicorn.Server(uvicorn.Config(application, lifespan="off", ws="none", log_config=None, access_log=False))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        server.should_exit = server.force_exit = True
+        thread.join()
+
+
+@pytest.fixture
+def web(db, _web_server, monkeypatch):
+    """The address of the web application, served from this process, which is where agents' programs are sent."""
+    monkeypatch.setenv("MISSIONCONTROL_URL", _web_server)
+    return _web_server
 
 
 @pytest.fixture
@@ -54,3 +79,13 @@ class Api:
 @pytest.fixture
 def api(db):
     return Api(settings.HOME.operator_token())
+
+
+@pytest.fixture
+def dashboard(db):
+    """A client that is signed in as the operator."""
+    from agents.access.login import operator_account
+
+    client = Client(headers={"Host": "localhost"})
+    client.force_login(operator_account())
+    return client

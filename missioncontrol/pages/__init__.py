@@ -1,0 +1,1 @@
+"""What all pages share: their door, paging, navigation and template tags."""

@@ -1,0 +1,38 @@
+"""Judging a page as it is shown."""
+
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+WIDE = {"width": 1360, "height": 860}
+PHONE = {"width": 390, "height": 800}
+
+
+def open_live(page, path):
+    """Go to a page, and wait until it is listening for updates and has loaded its parts."""
+    page.goto(path)
+    expect(page.locator("#connection")).to_have_text("Live")
+    expect(page.locator("main").get_by_text("Loading the")).to_have_count(0)
+
+
+def serious_violations(page):
+    """What axe finds, as rule and element."""
+    found = Axe().run(page, options={"resultTypes": ["violations"]}).response["violations"]
+    return [
+        (rule["id"], node["html"])
+        for rule in found
+        if rule["impact"] in ("serious", "critical")
+        for node in rule["nodes"]
+    ]
+
+
+def scrolls_sideways(page):
+    return page.evaluate("document.documentElement.scrollWidth > innerWidth")
+
+
+def photograph(page, folder, name):
+    """Screenshots for a person to look at: wide and phone, light and dark."""
+    for size, viewport in (("phone", PHONE), ("wide", WIDE)):
+        page.set_viewport_size(viewport)
+        for scheme in ("dark", "light"):
+            page.emulate_media(color_scheme=scheme)
+            page.screenshot(path=f"{folder}/{name}-{size}-{scheme}.png", full_page=True, caret="initial")
