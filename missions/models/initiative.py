@@ -67,7 +67,7 @@ class Routine(models.Model):
     """An operation that is performed on a schedule."""
 
     name = models.CharField(max_length=300)
-    cron = models.CharField(max_length=300, help_text="Five fields, in the operator's time zone.")
+    cron = models.CharField(max_length=300, default="0 0 * * *", help_text="Five fields, in the operator's time zone.")
     operation = models.CharField(max_length=60)
     arguments = models.JSONField()
     enabled = models.BooleanField(default=True)
