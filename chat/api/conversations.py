@@ -87,6 +87,9 @@ class PostedSerializer(MessageSerializer):
     reply = MessageSerializer(required=False, allow_null=True, help_text="The last of `replies`.")
     replies = MessageSerializer(required=False, many=True)
 
+    class Meta(MessageSerializer.Meta):
+        fields = [*MessageSerializer.Meta.fields, "routing", "reply", "replies"]
+
 
 class Conversations(Resource):
     queryset = Conversation.objects.all()

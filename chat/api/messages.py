@@ -139,7 +139,7 @@ class Threads(InConversations):
     @extend_schema(request=Note, responses={200: ThreadSerializer, 202: PENDING})
     @action(["POST"], detail=True)
     def close(self, request: Request, pk: str) -> Response:
-        return answer_operation(self, "close_thread", {**request.data, "thread": pk})
+        return answer_operation(self, "close_thread", {**dict(request.data), "thread": pk})
 
 
 class DeliverySerializer(Shape):
