@@ -2,6 +2,7 @@
 
 from agents.llm import ModelError, list_models
 from agents.models import Agent, Provider
+from agents.programs import AGENT_PROGRAMS, missing_program
 from agents.redaction import Redactor
 from agents.sandbox import SandboxUnavailable, backend_name
 from missioncontrol.database import release_connection
@@ -21,15 +22,25 @@ def check_sandbox() -> Part:
         return Part("sandbox", False, str(error))
 
 
+def check_programs() -> Part:
+    """No program is required. An agent whose program is missing is reported by `check_team`."""
+    found = ", ".join(f"{program.name} at {program.path}" for program in AGENT_PROGRAMS if program.path)
+    return Part("agent programs", True, f"Found {found}." if found else "None is installed, and none is required.")
+
+
 def check_team() -> list[Part]:
     """Each provider, and each agent that has been paused. A team of outside programs needs no provider."""
     agents, providers = list(Agent.objects.order_by("pk")), list(Provider.objects.order_by("pk"))
     found = [check_provider(provider) for provider in providers]
-    if not providers and (not agents or any(agent.runtime == Agent.Runtime.BUILTIN for agent in agents)):
+    runtimes = {agent.runtime for agent in agents if agent.worker_enabled}
+    if not providers and (not runtimes or Agent.Runtime.BUILTIN in runtimes):
         found.append(Part("providers", False, NO_PROVIDER))
     for agent in agents:
         if agent.paused_reason:
             found.append(Part(f"agent {agent}", False, f"{agent.paused_reason} Editing the agent ends its pause."))
+        elif program := missing_program(agent):
+            advice = f"{program.name} is not on the PATH. Install it with `{program.install}`."
+            found.append(Part(f"agent {agent}", False, advice))
     return found
 
 

@@ -54,6 +54,12 @@ AGENT_PROGRAMS = (
 )
 
 
+def missing_program(agent: Agent) -> AgentProgram | None:
+    """The known program that the agent runs, if it is not installed."""
+    known = (each for each in AGENT_PROGRAMS if (each.runtime, each.command) == (agent.runtime, agent.command.strip()))
+    return next((program for program in known if not program.path), None)
+
+
 def default_provider(agent: Agent) -> Provider | None:
     """The oldest provider that suits an agent which names none, unless it brings its own account."""
     providers = Provider.objects.order_by("pk")

@@ -48,6 +48,7 @@ class Operation:
     offered_in: Collection[str]
     ends_run: bool
     offered_if: Callable[[Run], bool]
+    always_asks: bool
 
 
 OPERATIONS: dict[str, Operation] = {}
@@ -64,18 +65,19 @@ def operation(
     offered_in: Collection[str] = (),
     offered_if: Callable[[Run], bool] = lambda run: True,
     ends_run: bool = False,
+    always_asks: bool = False,
 ) -> Callable[[FunctionT], FunctionT]:
     """Register `function(arguments, by)`, from an app's `operations` module.
 
     Its docstring is the tool's description, and `offered_in` names the kinds of run that get it as a tool.
-    `offered_if` narrows that to some runs of those kinds.
+    `offered_if` narrows that to some runs of those kinds. With `always_asks`, an agent can only ever request it.
     """
 
     def register(function: FunctionT) -> FunctionT:
         description = " ".join((inspect.getdoc(function) or "").split())
         arguments = get_type_hints(function)["arguments"]
         OPERATIONS[name] = Operation(
-            name, description, arguments, function, permission, offered_in, ends_run, offered_if
+            name, description, arguments, function, permission, offered_in, ends_run, offered_if, always_asks
         )
         return function
 
@@ -101,6 +103,8 @@ def _perform(chosen: Operation, arguments: Any, by: Actor) -> Done:
     level = level_of(by, chosen.permission) if chosen.permission else Level.ALLOWED
     if level == Level.DENIED:
         raise Forbidden(f"{by} does not have the permission {chosen.permission}.")
+    if chosen.always_asks and by.is_agent and not by.granted:
+        level = Level.REQUESTABLE
     try:
         return chosen.function(parsed, by) if level == Level.ALLOWED else _file_request(chosen, parsed, by)
     except Refused as refusal:

@@ -55,7 +55,8 @@ class Call:
         if not isinstance(body, dict):
             raise Refused("The request must be a JSON object.", gate="gateway")
         for name, value in body.items():
-            if name not in (*api.fields, *api.limits, *DROPPED) and value and (name, value) != ("n", 1):
+            switched_off = value in (None, False, "", []) or (name, value) == ("n", 1)
+            if name not in (*api.fields, *api.limits, *DROPPED) and not switched_off:
                 _refuse(f"`{name}`")
         self.api, self.kind = api, kind
         self.wanted_output = _wanted_output(api, body)

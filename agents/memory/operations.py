@@ -2,10 +2,12 @@
 
 from typing import Annotated, Literal
 
+from django.db.models import Q
+from django.db.models.functions import Left
 from pydantic import Field
 
 from agents.access.operations import Done, operation
-from agents.access.permissions import Permission
+from agents.access.permissions import Permission, projects_within_reach
 from agents.memory.notes import MemoryFields, add_memory
 from agents.models import Memory, Run
 from missioncontrol.actor import Actor
@@ -24,6 +26,10 @@ class Decision(Input):
     title: Title
     text: Text = Field(description="What was decided, and why.")
     project: int | None = None
+
+
+class MemorySearch(Input):
+    words: Title
 
 
 @operation("remember", permission=Permission.REMEMBER, offered_in=[Run.Kind.EXECUTION, Run.Kind.THINK, Run.Kind.CHAT])
@@ -52,6 +58,19 @@ def record_decision(arguments: Decision, by: Actor) -> Done:
     fields = MemoryFields(kind=Memory.Kind.DECISION, title=arguments.title, text=arguments.text, project=project)
     memory = add_memory(fields, by=by)
     return Done(f"Recorded the decision {memory}.", memory)
+
+
+@operation("search_memories", permission=None, offered_in=[Run.Kind.CHAT])
+def search_memories(arguments: MemorySearch, by: Actor) -> Done:
+    """Find the memories and decisions that hold all of some words, newest first."""
+    notes = Memory.objects.filter(forgotten=False)
+    if by.is_agent:
+        projects = projects_within_reach(by.agent_id)
+        notes = notes.filter(Q(agent_name="") | Q(agent=by.agent_id), Q(project_name="") | Q(project__in=projects))
+    for wanted in arguments.words.split():
+        notes = notes.filter(Q(title__icontains=wanted) | Q(body__icontains=wanted))
+    found = notes.order_by("-created_at").values("id", "kind", "title", "project", "author", text=Left("body", 1000))
+    return Done.showing(list(found[:15]))
 
 
 def _project_meant(named: int | None, by: Actor) -> int | None:

@@ -16,7 +16,7 @@ from agents.redaction import Redactor
 from agents.runs.guidance import Inbox
 from agents.runs.leases import Hold, LeaseLost
 from agents.runs.lifecycle import Ending, Outcome
-from agents.runs.prompt import build_system_prompt
+from agents.runs.prompt import build_bare_prompt, build_system_prompt
 from agents.runs.transcript import Transcript
 from agents.runtimes import builtin, command, external
 from agents.runtimes.acp import AcpAgent
@@ -54,7 +54,12 @@ def carry_out(run: Run, hold: Hold, assignment: Assignment) -> Outcome:
 def _prepare(run: Run, hold: Hold, assignment: Assignment) -> Context:
     redact, inbox = Redactor.of_instance(), Inbox(run.subject)
     files = assignment.instructions_from or assignment.files
-    system = build_system_prompt(run.agent, run.project, duties=assignment.duties, files=files, topic=assignment.topic)
+    if run.kind == Run.Kind.VOICE:
+        system = build_bare_prompt(run.agent, assignment.duties)
+    else:
+        system = build_system_prompt(
+            run.agent, run.project, duties=assignment.duties, files=files, topic=assignment.topic
+        )
     *earlier, request = assignment.turns
     if guidance := inbox.drain():
         request = UserText(f"{request.text}\n\n{guidance}")

@@ -30,7 +30,8 @@ def work(kind: type[Program], context: Context) -> Outcome:
             return Outcome(Ending.CONFIGURATION, f"{run.agent} has no account for {kind.name} to use. {advice}")
     elif not run.model:
         return Outcome(Ending.CONFIGURATION, f"{run.agent} needs the name of a model.")
-    if run.kind not in CONTINUING:
+    continues = run.kind in CONTINUING
+    if not continues:
         SessionFolder(run).remove()
     try:
         outcome = _converse(kind, context)
@@ -39,7 +40,7 @@ def work(kind: type[Program], context: Context) -> Outcome:
     except CapReached as cap:
         outcome = Outcome(Ending.CAP, str(cap), cap=cap.budget)
     outgrown = outcome.ending == Ending.CAP and run.kind == Run.Kind.CHAT
-    if outcome.ending in SPOILING or outgrown or run.kind not in CONTINUING:
+    if outcome.ending in SPOILING or outgrown or not continues:
         SessionFolder(run).remove()
     return outcome
 

@@ -18,11 +18,12 @@ KEPT_SECONDS = 7 * 24 * 3600
 
 @dataclass(frozen=True)
 class Resumable:
-    """A context that the program can go on with: its own id for it, where it worked, and its instructions' digest."""
+    """A context that the program can go on with: its own id for it, where it worked, and what it has been told."""
 
     id: str
     worktree: str
-    instructions: str
+    system: str
+    told: str
 
 
 class SessionFolder:

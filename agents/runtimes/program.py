@@ -1,6 +1,5 @@
 """What Claude Code, Codex and ACP agents share: one turn of a program in the sandbox, reported as it happens."""
 
-import hashlib
 import json
 import shlex
 from abc import ABC, abstractmethod
@@ -52,7 +51,6 @@ class Program(ABC):
         self.trusts_repository = bool(
             self.run.project and self.run.project.repository_settings and not sandbox.read_only
         )
-        self._instructions = hashlib.sha256(context.system.encode(errors="replace")).hexdigest()
         self._calls: dict[str, ToolCall] = {}
         self._progress = Progress()
 
@@ -84,10 +82,11 @@ class Program(ABC):
     def compose_prompt(self) -> str:
         """A resumed context is told only what is new."""
         resumed, turns = self.resumed, self.turns
-        if resumed:
-            answered = [index for index, turn in enumerate(turns) if isinstance(turn, Reply)]
-            turns = turns[answered[-1] + 1 :] if answered else turns
-        knows_system = resumed.instructions == self._instructions if resumed else self.takes_system_prompt
+        if resumed and (answers := [index for index, turn in enumerate(turns) if isinstance(turn, Reply)]):
+            # In a channel, others may have written while it was answering.
+            asked = (turn for turn in turns[: answers[-1]] if isinstance(turn, UserText))
+            turns = [*(turn for turn in asked if turn.text not in resumed.told), *turns[answers[-1] + 1 :]]
+        knows_system = resumed.system == self.context.system if resumed else self.takes_system_prompt
         prompt = word(
             "agents/program_request.txt",
             system="" if knows_system else self.context.system,
@@ -117,7 +116,8 @@ class Program(ABC):
         self.begun = True
         if self.resumed:
             self.context.transcript.add(Kind.NOTE, f"{self.name} goes on with its earlier context.")
-        self.folder.remember(Resumable(session_id, str(self.sandbox.worktree), self._instructions))
+        told = "\n".join(turn.text for turn in self.turns)
+        self.folder.remember(Resumable(session_id, str(self.sandbox.worktree), self.context.system, told))
 
     def note_text(self, piece: str) -> None:
         self.text = limits.cut(self.text + piece, limits.DESCRIPTION)
