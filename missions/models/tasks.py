@@ -122,6 +122,7 @@ class Task(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["status", "id"], name="task_by_status"),
+            models.Index(fields=["status", "finished_at"], include=["project"], name="task_by_ending"),
             models.Index(fields=["rank", "id"], condition=Q(status="queued", awaiting=""), name="task_queue"),
             models.Index(fields=["project", "title_key"], name="task_by_title_key"),
         ]
