@@ -34,7 +34,7 @@ class Policies(Editable):
     def changed(self, policy: Policy) -> str:
         return ", ".join(policy.values)
 
-    def get_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         return list(POLICIES[obj.name].model_fields)
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:

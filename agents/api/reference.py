@@ -8,7 +8,8 @@ from rest_framework.views import APIView
 
 from agents.api.authentication import BearerAuthentication
 from missioncontrol.actor import OPERATOR, Actor
-from missioncontrol.rest.reference import Reference, build_schema
+from missioncontrol.rest.reference import Reference
+from missioncontrol.rest.schema import build_schema
 
 
 class _TokenOrSession(BearerAuthentication):

@@ -39,7 +39,7 @@ class Editable(Records):
 
     form = EditForm
     removable = False
-    formfield_overrides: Any = {
+    formfield_overrides = {
         models.TextField: {"widget": forms.Textarea({"rows": 4, "class": "vLargeTextField"})},
         models.JSONField: {"widget": forms.Textarea({"rows": 4, "class": "vLargeTextField"})},
     }

@@ -76,8 +76,10 @@ class Records(admin.ModelAdmin):
         context["row_actions"] = self.get_action_choices(request, default_choices=[])
         return super().render_change_form(request, context, *args, **kwargs)
 
-    def response_action(self, request: HttpRequest, queryset: QuerySet[Any]) -> HttpResponse | None:
-        response = super().response_action(request, queryset)
+    def response_action(
+        self, request: HttpRequest, queryset: QuerySet[Any], *args: Any, **kwargs: Any
+    ) -> HttpResponse | None:
+        response = super().response_action(request, queryset, *args, **kwargs)
         row = request.POST.get("return_to")
         if row and self.get_object(request, row):
             return redirect(f"admin:{self.opts.app_label}_{self.opts.model_name}_change", row)

@@ -19,10 +19,10 @@ INTERRUPTED = 130
 OUTPUT_LINES = 20
 
 
-def follow_task(api: Client, task_id: int, as_json: bool) -> NoReturn:
-    """Until it ends or needs the operator. With `as_json`, progress goes to standard error."""
+def follow_task(api: Client, task_id: int, as_json: bool, *, since: str = "") -> NoReturn:
+    """Until it ends or needs the operator. What was over by the time `since` is left out."""
     try:
-        task = Follower(api, task_id, err=as_json).follow()
+        task = Follower(api, task_id, since, err=as_json).follow()
     except KeyboardInterrupt:
         say(f"\nStopped following. Task {task_id} goes on: `missioncontrol task follow {task_id}`.", err=True)
         raise typer.Exit(INTERRUPTED) from None
@@ -48,9 +48,13 @@ def suggest_next(task: Row) -> str:
     return ""
 
 
+def _is_at_rest(task: Row) -> bool:
+    return task["status"] in EXIT_STATUSES or bool(suggest_next(task))
+
+
 class Follower:
-    def __init__(self, api: Client, task_id: int, *, err: bool) -> None:
-        self._api, self._task_id, self._err = api, task_id, err
+    def __init__(self, api: Client, task_id: int, since: str, *, err: bool) -> None:
+        self._api, self._task_id, self._since, self._err = api, task_id, since, err
         self._state = ("", "")
         self._last_event = 0
         self._shown_checks: set[int] = set()
@@ -60,15 +64,14 @@ class Follower:
 
     def follow(self) -> Row:
         task, answered = self._catch_up(), time.monotonic()
-        while task["status"] not in (*EXIT_STATUSES, "blocked") and not suggest_next(task):
-            self._show_state(task)
+        while not _is_at_rest(task):
             time.sleep(POLL_SECONDS)
             try:
                 task, answered = self._catch_up(), time.monotonic()
             except Unreachable:
                 if time.monotonic() - answered > RESTART_SECONDS:
                     raise
-                task["why_waiting"] = "Mission Control does not answer. Waiting for it to come back."
+                self._show_state(task | {"why_waiting": "Mission Control does not answer. Waiting for it."})
         self._end_stream()
         return task
 
@@ -78,14 +81,20 @@ class Follower:
         events = self._api.rows("events", task=self._task_id, after=self._last_event)
         checks = self._api.get(f"tasks/{self._task_id}/checks")["results"] if events else []
         runs = self._api.rows("runs", task=self._task_id)
+        self._last_event = max([self._last_event, *(event["id"] for event in events)])
         news: list[tuple[str, Callable[[], None]]] = [
-            *((event["created_at"], partial(self._show_event, event)) for event in reversed(events)),
-            *((check["created_at"], partial(self._show_check, check)) for check in checks),
-            *((run["started_at"], partial(self._show_run, run)) for run in runs if run["started_at"]),
+            *((event["created_at"], partial(self._show_event, event)) for event in self._recent(events)),
+            *((check["created_at"], partial(self._show_check, check)) for check in self._recent(checks)),
+            *((run["started_at"] or "", partial(self._show_run, run)) for run in self._recent(runs, "finished_at")),
         ]
         for _, show in sorted(news, key=lambda item: item[0]):
             show()
+        if not events and not _is_at_rest(task):  # An event may be newer than the status that was read before it.
+            self._show_state(task)
         return task
+
+    def _recent(self, rows: list[Row], ended: str = "created_at") -> list[Row]:
+        return [row for row in reversed(rows) if row[ended] is None or row[ended] > self._since]
 
     def _show_state(self, task: Row) -> None:
         if (state := (task["status"], task["why_waiting"])) != self._state:
@@ -93,7 +102,6 @@ class Follower:
             self._line(f"[{task['status'].replace('_', ' ')}] {task['why_waiting']}".strip(), fg="cyan")
 
     def _show_event(self, event: Row) -> None:
-        self._last_event = max(self._last_event, event["id"])
         self._line("* " + event["summary"].strip().replace("\n", "\n  "), bold=True)
 
     def _show_check(self, check: Row) -> None:

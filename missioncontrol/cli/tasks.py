@@ -1,6 +1,5 @@
 """`missioncontrol task`"""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,7 @@ import typer
 
 from missioncontrol.cli.client import connect, given
 from missioncontrol.cli.following import describe_check, follow_task, suggest_next
+from missioncontrol.cli.inputs import read_file, read_text
 from missioncontrol.cli.output import Json, Limit, Note, Row, details, moment, money, new_group, report, say, table
 
 TaskId = Annotated[int, typer.Argument(metavar="ID", min=1, help="The task's number.")]
@@ -38,6 +38,7 @@ def add(
     assignee: Assignee = None,
     tags: Tags = None,
     depends_on: Annotated[list[int] | None, typer.Option(metavar="ID", help="A task that must land first.")] = None,
+    evidence: Annotated[list[int] | None, typer.Option(metavar="ID", help="An artifact to show its agent.")] = None,
     kind: Annotated[str | None, typer.Option(help="code, or research for a report and no commit.")] = None,
     max_usd: Cap = None,
     force: Annotated[bool, typer.Option("--force", help="Add it even if it looks like a duplicate.")] = False,
@@ -51,12 +52,13 @@ def add(
         "tasks",
         project=chosen["id"],
         title=title,
-        description=_read(description),
+        description=read_text(description),
         objective=objective,
         priority=priority,
         assignee=api.find_id("agents", assignee),
         tags=tags,
         depends_on=depends_on,
+        evidence=evidence,
         kind=kind,
         max_usd=max_usd,
         force=force,
@@ -68,6 +70,26 @@ def add(
         say(added, err=as_json)
         follow_task(api, task["id"], as_json)
     report(task, as_json, f"{added} Watch it with `missioncontrol task follow {task['id']}`.")
+
+
+@commands.command("import")
+def import_backlog(
+    file: Annotated[typer.FileText, typer.Argument(encoding="utf-8-sig", help="A backlog; - reads standard input.")],
+    project: ProjectName = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Add the tasks. Without it, only show them.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Make tasks of a Markdown list, or of the output of `gh issue list --json number,title,body,labels,url`."""
+    api = connect()
+    items = api.post("tasks/import", project=api.choose_project(project)["id"], text=read_file(file), commit=yes)[
+        "items"
+    ]
+    rows = ((item["outcome"], item["task"], item["title"], item["reason"]) for item in items)
+    count = sum(item["outcome"] in ("new", "added") for item in items)
+    ending = (
+        f"Added {count} of {len(items)}." if yes or not count else f"Repeat this with --yes to add the {count} new."
+    )
+    report(items, as_json, f"{table(('outcome', 'task', 'title', 'why'), rows, empty='It is empty.')}\n{ending}")
 
 
 @commands.command("list")
@@ -106,6 +128,8 @@ def show(task_id: TaskId, as_json: Json = False) -> None:
         "Priority": task["priority"],
         "Assignee": agents[task["assignee"]],
         "Author": agents[task["author"]],
+        "Mission": task["mission"],
+        "Artifacts": task["evidence"],
         "Depends on": task["depends_on"],
         "Tags": task["tags"],
         "Created": f"{moment(task['created_at'])} by {task['created_by']}",
@@ -165,7 +189,7 @@ def edit(
 ) -> None:
     """Change a task. Runs that start from now on see the change."""
     api = connect()
-    changes = given(title=title, description=_read(description), objective=objective, priority=priority, tags=tags)
+    changes = given(title=title, description=read_text(description), objective=objective, priority=priority, tags=tags)
     if assignee is not None:
         changes["assignee"] = api.find_id("agents", assignee)
     if max_usd is not None:
@@ -221,17 +245,14 @@ def guide(task_id: TaskId, text: str, follow: Follow = False, as_json: Json = Fa
 
 def _decide(task_id: int, decision: str, follow: bool, as_json: bool, **body: str | None) -> None:
     api = connect()
+    latest = api.rows("events", task=task_id, limit=1) if follow else []
     task = api.post(f"tasks/{task_id}/{decision}", **body)
     if "admin_request" in task:
         return report(task, as_json, task["detail"])
     if follow:
-        follow_task(api, task["id"], as_json)
+        follow_task(api, task["id"], as_json, since=latest[0]["created_at"] if latest else "")
     status = task["status"].replace("_", " ")
     report(task, as_json, f"Task {task['id']} ({task['title']}) is {status}. {task['why_waiting']}".strip())
-
-
-def _read(text: str | None) -> str | None:
-    return sys.stdin.read() if text == "-" else text
 
 
 def _describe_review(review: Row) -> str:

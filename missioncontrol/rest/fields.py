@@ -18,7 +18,7 @@ class Choice(serializers.ChoiceField):
 
 class Reference(serializers.PrimaryKeyRelatedField):
     def to_internal_value(self, data: Any) -> Any:
-        rows = self.get_queryset()
+        rows: Any = self.get_queryset()
         if not WHOLE_NUMBER.fullmatch(str(data)):
             raise serializers.ValidationError("Give an id, which is a whole number.")
         try:

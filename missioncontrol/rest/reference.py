@@ -1,11 +1,9 @@
-"""The OpenAPI schema, and the same laid out for reading."""
+"""The OpenAPI schema, laid out for reading."""
 
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
 
-Json = dict[str, Any]
+from missioncontrol.rest.schema import Json
 
 
 @dataclass(frozen=True)
@@ -25,33 +23,6 @@ class Endpoint:
     query: list[Field]
     body: list[Field]
     answers: dict[str, str]
-
-
-@cache
-def build_schema() -> Json:
-    from drf_spectacular.generators import SchemaGenerator
-
-    return SchemaGenerator().get_schema(public=True)
-
-
-def add_errors(result: Json, **_: Any) -> Json:
-    """A hook for the generator: any endpoint can answer with an error."""
-    text = {"type": "string"}
-    fields = {"type": "object", "additionalProperties": text, "description": "With 400: the cause, by field."}
-    gate = text | {"description": "With 409: the gate or state that refused."}
-    properties = {"detail": text, "code": text, "fields": fields, "gate": gate}
-    result["components"]["schemas"]["Error"] = {
-        "type": "object",
-        "properties": properties,
-        "required": ["detail", "code"],
-    }
-    content = {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}}
-    for operations in result["paths"].values():
-        for operation in operations.values():
-            operation["responses"]["4XX"] = {"description": "Nothing was changed.", "content": content}
-            if body := operation.get("requestBody"):  # The parser takes any content type, but clients need one.
-                body["content"] = {"application/json": next(iter(body["content"].values()))}
-    return result
 
 
 class Reference:
@@ -103,14 +74,17 @@ class Reference:
             return " | ".join('""' if value == "" else str(value) for value in shape["enum"])
         if parts := shape.get("anyOf") or shape.get("oneOf") or shape.get("allOf"):
             return " | ".join(map(self._name, parts))
+        if shape.get("type") == "object" and "properties" in shape:
+            return f"{{{', '.join(shape['properties'])}}}"
         if "items" in shape:
             return f"list of {self._name(shape['items'])}"
-        kinds = shape.get("format") if shape.get("format") in ("decimal", "date-time") else shape.get("type", "")
+        kinds = shape["format"] if shape.get("format") in ("decimal", "date-time") else shape.get("type", "")
         return " | ".join(kinds) if isinstance(kinds, list) else kinds
 
 
 def _schema_of(message: Json | None) -> Json:
-    return next(iter((message or {}).get("content", {}).values()), {}).get("schema", {})
+    contents = list((message or {}).get("content", {}).values())
+    return contents[0].get("schema", {}) if contents else {}
 
 
 def _summarise(field: Json) -> str:

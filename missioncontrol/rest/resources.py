@@ -52,9 +52,9 @@ def money(**options: Any) -> serializers.DecimalField:
     return serializers.DecimalField(max_digits=20, decimal_places=10, read_only=True, **options)
 
 
-# Subclasses without a docstring would publish this text in the schema, so it is a comment.
 # A resource lists and shows rows with the serializer's fields. They are read with `values()`, which is several times
 # faster than serializing models. `computed` gives the expression for each field that is not a column.
+# As a docstring, this would describe every endpoint in the schema.
 class Resource(viewsets.GenericViewSet):
     lookup_value_regex = WHOLE_NUMBER.pattern
     computed: ClassVar[dict[str, Combinable]] = {}
@@ -84,7 +84,8 @@ class Resource(viewsets.GenericViewSet):
         return Response({"results": results, "next": None})
 
     def _values(self, rows: QuerySet[Any]) -> QuerySet[Any]:
-        columns = [name for name in _readable(self.get_serializer_class()) if name not in self.computed]
+        shape: Any = self.get_serializer_class()
+        columns = [name for name in _readable(shape) if name not in self.computed]
         return rows.values(*columns, **{f"{name}_": expression for name, expression in self.computed.items()})
 
     def _named(self, row: dict[str, Any]) -> dict[str, Any]:
