@@ -41,11 +41,12 @@ class Imported:
 
 def export_team() -> str:
     agents = Agent.objects.order_by("pk").select_related("reports_to", "provider", "fallback_provider")
-    entries = [{name: _written(agent, name) for name in FIELDS} for agent in agents.prefetch_related("projects")]
-    return dump_yaml({"agents": Redactor.of_instance().within(entries)})
+    redact = Redactor.of_instance()
+    entries = [{name: _written(each, name, redact) for name in FIELDS} for each in agents.prefetch_related("projects")]
+    return dump_yaml({"agents": entries})
 
 
-def _written(agent: Agent, name: str) -> Any:
+def _written(agent: Agent, name: str, redact: Redactor) -> Any:
     match value := getattr(agent, name):
         case models.Manager():
             return sorted(row.name for row in value.all())
@@ -55,7 +56,9 @@ def _written(agent: Agent, name: str) -> Any:
             return format(value.normalize(), "f")
         case dict() | list():
             return value
-    return None if value in (None, "") else str(value).strip()
+        case str() if value and name != "name":  # Names stay whole, even where a secret such as DB_NAME is one.
+            return redact(value).strip()
+    return None if value in (None, "") else str(value)
 
 
 def read_team(text: str) -> list[Entry]:
@@ -168,7 +171,9 @@ class _Importer:
         text = written.strip()
         if isinstance(column, models.BooleanField):
             return pydantic.TypeAdapter(bool).validate_python(text)
-        return column.to_python(text.lower() if column.choices else text)
+        if (choices := dict(column.choices or ())) and text.lower() not in choices:
+            raise ValidationError(f"Give one of {', '.join(choices)}, not {text}.")
+        return column.to_python(text.lower() if choices else text)
 
     def _find(self, model: Any, name: Any) -> Any:
         if not isinstance(name, str):

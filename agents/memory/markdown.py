@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 from agents.models import Memory
+from agents.redaction import Redactor
 from missioncontrol import limits
 from missioncontrol.errors import Invalid
 from missioncontrol.plain_yaml import dump_yaml, load_yaml
@@ -18,6 +19,7 @@ from missioncontrol.plain_yaml import dump_yaml, load_yaml
 FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 OPENING = re.compile(r"\s*---[ \t]*\n\s*[\w-]+[ \t]*:")
 WIKI_LINK = re.compile(r"\[\[(?:[^\]|]*/)?([^\]|/]+)(?:\|[^\]]*)?\]\]")
+OWNER_LINK = re.compile(r"^((?:agent|project): '\[\[[^\]\n]*\]\]')$", re.MULTILINE)
 NAME_BYTES = 120
 # Taking a note with one of these for the whole team's would show it to more agents than was meant.
 MISSPELT = {"agents": "agent", "projects": "project"}
@@ -36,6 +38,11 @@ def fingerprint_of(body: str) -> str:
     words = (word.lstrip("\"'`“‘*").rstrip("\"'`”’*.,;:!") for word in body.casefold().split())  # noqa: RUF001
     kept = " ".join(word for word in words if word not in ("", "the"))
     return hashlib.sha256(unicodedata.normalize("NFKC", kept).encode()).hexdigest()
+
+
+def redact_text(text: str, redact: Redactor) -> str:
+    """But for the links to its agent and project, since a secret such as DB_NAME may be the project's name."""
+    return "".join(part if index % 2 else redact(part) for index, part in enumerate(OWNER_LINK.split(text)))
 
 
 def read_text(memory: Memory, text: str) -> None:

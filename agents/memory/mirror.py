@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+from django.db import connection
+
 from agents.memory.folder import Folder, Listing, digest_of
-from agents.memory.markdown import compose_text, read_text
+from agents.memory.markdown import compose_text, read_text, redact_text
 from agents.memory.notes import free_path
 from agents.models import Agent, BrokenNote, Memory, Project
 from agents.redaction import Redactor
@@ -31,6 +33,8 @@ class Mirror:
     def __init__(self, folder: Folder, hold: Hold) -> None:
         self.folder, self.hold = folder, hold
         self.problems: dict[str, str] = {}
+        self._agents: dict[str, int] = {}
+        self._projects: dict[str, int] = {}
 
     def take_in(self) -> Listing:
         """Index what was edited, added, renamed or deleted by hand."""
@@ -48,7 +52,11 @@ class Mirror:
         }
         files = self._read(changed)
         while batch := list(islice(files, BATCH)):
+            self._stop_if_asked()
             self._index(batch, renamed)
+        if len(changed) > BATCH:
+            with connection.cursor() as cursor:  # Recall is planned badly until PostgreSQL knows what the table holds.
+                cursor.execute("ANALYZE agents_memory")
         if gone and self.folder.token() != token:
             raise Declined(f"The vault's folder {self.folder.root} went away while it was being read.")
         with self.hold.fenced():
@@ -60,14 +68,17 @@ class Mirror:
         """Write pending notes. One whose file has changed meanwhile is left for the next pass to take in."""
         failure = None
         for pk in ROWS.filter(pending=True).order_by("pk").values_list("pk", flat=True):
-            if self.hold.stop.is_set():
-                raise LeaseLost(self.hold.name)
+            self._stop_if_asked()
             try:
                 self._send(ROWS.get(pk=pk))
             except OSError as error:
                 failure = failure or error
         if failure:
             raise failure
+
+    def _stop_if_asked(self) -> None:
+        if self.hold.stop.is_set():
+            raise LeaseLost(self.hold.name)
 
     def _read(self, stamps: dict[str, str]) -> Iterator[File]:
         redact = Redactor.of_instance()
@@ -77,7 +88,7 @@ class Mirror:
             except Declined as problem:
                 self.problems[path] = str(problem)
             else:
-                yield File(path, stamp, redact(text), digest)
+                yield File(path, stamp, redact_text(text, redact), digest)
 
     def _index(self, files: list[File], renamed: dict[str, int]) -> None:
         with self.hold.fenced():

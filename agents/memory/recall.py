@@ -13,7 +13,7 @@ from missioncontrol.wording import word
 
 TOPIC_CHARACTERS = 4000
 TOPIC_WORDS = 32
-COMMON = 100  # A word in this many notes says little, so its other notes are not looked for.
+COMMON = 50  # A word in this many notes says little, so its other notes are not looked for.
 CANDIDATES = 50
 NOTE_CHARACTERS = 1000
 NEWEST = 10

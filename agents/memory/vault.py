@@ -23,7 +23,7 @@ from missioncontrol.validation import Text
 from notifications.events import record_event
 from notifications.kinds import Kind
 
-IDLE_CPU_SHARE = 0.003
+IDLE_CPU_SHARE = 0.002
 HEARTBEAT = timedelta(minutes=5)
 TAKEOVER = timedelta(hours=1)
 THE_VAULT = Vault.objects.filter(pk=1)

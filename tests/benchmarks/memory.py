@@ -59,7 +59,8 @@ def measure(folder):
 
         (staged := folder / "notes").mkdir()
         for number in range(NOTES - 1):
-            (staged / f"Note {number}.md").write_text(f"---\ntype: lesson\nagent: Joe\n---\n{prose(chance, 50)}\n")
+            owner = chance.choice(["Joe", "Tony", "Rita", "Wren", "Chad", ""])
+            (staged / f"Note {number}.md").write_text(f"---\ntype: lesson\nagent: {owner}\n---\n{prose(chance, 50)}\n")
         time.sleep(2)
         staged.rename(vault / "Lessons")
         yield Figure(f"Indexing {NOTES:,} notes from their files", seconds_until_indexed(instance, NOTES), "s")

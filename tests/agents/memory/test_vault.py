@@ -137,6 +137,20 @@ def test_the_files_alone_rebuild_the_index_and_notes_find_their_owners_by_name(a
     assert recall(Agent.objects.get(name="Joe"), shop, "") == before != []
 
 
+def test_a_project_whose_name_is_also_a_secret_keeps_its_notes_and_agents(api, vault, repository):
+    project = make_project(repository, name="bookstore", secrets={"DB_NAME": "bookstore"})
+    make_agent(project)
+    write_note("fact", "", "Kept.", project)
+    sync_vault()
+    for model in (Memory, Vault):
+        model.objects.all().delete()
+
+    sync_vault()
+
+    assert project.memories.count() == 1
+    assert "- bookstore" in api.get("/api/team")["file"]
+
+
 def test_renaming_an_agent_keeps_its_notes_and_brings_it_those_for_the_new_name(api, vault):
     joe = make_agent(name="Joe")
     (vault / "Old.md").write_text("---\nagent: Joe\ntags: [mine]\n---\nOld")
