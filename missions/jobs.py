@@ -3,7 +3,7 @@
 from agents.jobs import job
 from missioncontrol.threads import Coalesced
 from missions import housekeeping
-from missions.pipeline import checking, execution, merge_queue
+from missions.pipeline import branch_health, checking, execution, merge_queue
 from missions.pipeline import review as reviews
 from missions.pipeline.dispatch import dispatch_work
 from missions.pipeline.sweep import sweep_pipeline, tidy_clones
@@ -46,6 +46,11 @@ def review(review_id: int) -> None:
 @job
 def merge(project_id: int) -> None:
     merge_queue.merge_approved_tasks(project_id)
+
+
+@job
+def watch_branch(project_id: int) -> None:
+    branch_health.watch_branch(project_id)
 
 
 @job

@@ -9,6 +9,7 @@ from agents.runs.leases import hold_lease
 from agents.sandbox import SandboxUnavailable
 from missions.git import Change, Clone, GitError
 from missions.models import Check, Task
+from missions.pipeline.branch_health import fail_alike, failure_of_branch, last_green, wait_for_repair
 from missions.pipeline.workspace import Workspace, author_workspace, describe_failure
 from missions.protection import protected_changes
 from missions.tasks.approval import seek_approval
@@ -19,9 +20,10 @@ COMPARED_DIFF = 20_000_000
 
 
 def resume_checking(task_id: int) -> None:
-    """Check work whose first check was interrupted."""
+    """Check work whose first check was interrupted, or was held up by a broken branch."""
     with hold_lease(Task.subject_of(task_id)) as hold:
-        if task := Task.objects.select_related("project").filter(pk=task_id, status=Status.CHECKING).first():
+        tasks = Task.objects.select_related("project").filter(status=Status.CHECKING, awaiting="")
+        if task := tasks.filter(pk=task_id).first():
             with author_workspace(task.project, hold) as workspace:
                 check_work(task, workspace, checked_out=False)
 
@@ -30,6 +32,7 @@ def check_work(task: Task, workspace: Workspace, *, checked_out: bool = True) ->
     with suppress(Interrupted):  # It stays `checking`, and the sweep resumes it.
         try:
             if not checked_out:
+                _catch_up(task, workspace)
                 workspace.check_out(task.base_commit, workspace.clone.tree_of(task.work_commit))
             _check(task, workspace)
         except (GitError, SandboxUnavailable, OSError) as error:
@@ -38,17 +41,44 @@ def check_work(task: Task, workspace: Workspace, *, checked_out: bool = True) ->
                     block(locked, f"Its work could not be checked. {error}")
 
 
+def _catch_up(task: Task, workspace: Workspace) -> None:
+    """Put the work on the branch's tip, where that needs no help from its author."""
+    clone = workspace.clone
+    tip = clone.latest_tip()
+    replayed = clone.replay(task.base_commit, task.work_commit, tip)
+    if tip == task.base_commit or replayed.conflicts or replayed.tree == clone.tree_of(tip):
+        return
+    commit = clone.commit(replayed.tree, tip, "Snapshot", task.created_by)
+    clone.keep(f"refs/tasks/{task.pk}/{commit}", commit)
+    with workspace.hold.fenced():
+        unchanged = Task.objects.filter(pk=task.pk, status=Status.CHECKING, work_commit=task.work_commit)
+        unchanged.update(base_commit=tip, work_commit=commit)
+    task.base_commit, task.work_commit = tip, commit
+
+
+def _branch_is_to_blame(task: Task, failure: Check, workspace: Workspace) -> bool:
+    if last_green(workspace.project) is None:
+        return False
+    without_it = failure_of_branch(workspace.project, workspace.hold, task.base_commit)
+    return without_it is not None and fail_alike(failure, without_it)
+
+
 def _check(task: Task, workspace: Workspace) -> None:
-    clone, project = workspace.clone, workspace.project
+    clone, project, innocent = workspace.clone, workspace.project, False
     cause = feedback = _find_flaw(task, clone)
     if not cause and (failure := workspace.check(Check.Stage.AUTHOR, task.work_commit, [task])):
         cause, feedback = f"The {failure} failed.", describe_failure(failure)
+        innocent = _branch_is_to_blame(task, failure, workspace)
     protected = [] if cause else _protected(task, clone, clone.changes(task.base_commit, task.work_commit))
     unchanged = not cause and _is_unchanged_since_rejection(task, clone)
     with workspace.hold.fenced():
         locked = lock_task(task.pk)
         workspace.hold.hand_over()
         if locked.status != Status.CHECKING or locked.work_commit != task.work_commit:
+            return
+        if innocent:
+            locked.feedback = f"{feedback}\n\nIt fails in the same way without your change."
+            wait_for_repair(locked)
             return
         if cause:
             send_back(locked, cause, feedback)

@@ -82,7 +82,7 @@ def _abandon(merge: Merge, hold: Hold, error: GitError) -> None:
 
 def explain_wait(hold: Hold, project_id: int, why: str, *, remote: bool) -> None:
     with hold.fenced():
-        waiting = Task.objects.filter(project=project_id, status=Status.MERGING)
+        waiting = Task.objects.filter(project=project_id, status=Status.MERGING, awaiting="")
         tasks = list(locking(waiting if remote else waiting.exclude(why_waiting=why)).order_by("pk"))
         if tasks:
             tell(Kind.MERGE_WAITING, tasks[0], f"cannot land yet. {why}", once=f"merge wait:{tasks[0].approved_commit}")

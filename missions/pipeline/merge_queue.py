@@ -15,13 +15,14 @@ from missioncontrol import limits
 from missioncontrol.wording import dollars, word
 from missions.git import Clone, GitError, MustWait
 from missions.models import Check, Merge, Task
+from missions.pipeline.branch_health import check_cleanly, failure_of_branch, recent_checks, wait_for_repair
 from missions.pipeline.landing import Candidate, decide_landing, explain_wait, finish_landing, lock_unchanged
-from missions.pipeline.workspace import Workspace, clone_of, describe_failure
+from missions.pipeline.workspace import clone_of, describe_failure
 from missions.tasks.states import Status, block, move, pay_for_another_round, send_back, tell
 from notifications.kinds import Kind
 
 LARGEST_BATCH = 32
-DUE = Q(status=Status.MERGING) & (Q(not_before=None) | Q(not_before__lte=Now()))
+DUE = Q(not_before=None) | Q(not_before__lte=Now())
 
 
 def lease_name(project_id: int) -> str:
@@ -29,7 +30,7 @@ def lease_name(project_id: int) -> str:
 
 
 def merge_approved_tasks(project_id: int) -> None:
-    due = Task.objects.filter(DUE, project=project_id)
+    due = Task.objects.filter(DUE, project=project_id, status=Status.MERGING, awaiting="")
     # Asked again once the lease is free, as the job for a task that arrived at the last moment found it taken.
     while due.exists():
         with hold_lease(lease_name(project_id)) as hold:
@@ -81,12 +82,19 @@ class MergeQueue:
             return decide_landing(self._hold, batch)
         self._suspects = len(batch) if len(batch) > 1 else 0
         if len(batch) == 1:
-            with self._unchanged(batch[0].task) as culprit:
-                if culprit:
-                    culprit.checked_commit = ""
-                    feedback = f"Your work was tried in a clean checkout of the branch. {describe_failure(failure)}"
-                    send_back(culprit, f"The {failure} failed on top of the branch.", feedback)
+            self._blame(batch[0].task, failure, tip)
         return None
+
+    def _blame(self, task: Task, failure: Check, tip: str) -> None:
+        # Work that passed on this very tip in its author's slot claims to repair it, and so answers for the failure.
+        broken = task.base_commit != tip and failure_of_branch(task.project, self._hold, tip)
+        with self._unchanged(task) as locked:
+            if locked and broken:
+                wait_for_repair(locked)
+            elif locked:
+                locked.checked_commit = ""
+                feedback = f"Your work was tried in a clean checkout of the branch. {describe_failure(failure)}"
+                send_back(locked, f"The {failure} failed on top of the branch.", feedback)
 
     def _build(self, clone: Clone, tip: str, tasks: list[Task]) -> list[Candidate]:
         """One commit for each task, each on top of the last. One that clashes with an earlier one waits its turn."""
@@ -116,10 +124,11 @@ class MergeQueue:
     def _check(self, project: Project, clone: Clone, batch: list[Candidate]) -> Check | None:
         if not project.check_command.strip():
             return None
-        with clone.take_slot("merge") as slot:
-            workspace = Workspace(project, clone, slot, self._hold)
-            workspace.check_out(batch[-1].commit)
-            return workspace.check(Check.Stage.MERGE, batch[-1].commit, [candidate.task for candidate in batch])
+        commit, tasks = batch[-1].commit, [candidate.task for candidate in batch]
+        failure = check_cleanly(project, self._hold, Check.Stage.MERGE, commit, tasks)
+        if failure and len(batch) == 1 and len(recent_checks(project, clone, commit)) < 2:
+            return check_cleanly(project, self._hold, Check.Stage.MERGE, commit, tasks)  # One failure may be chance.
+        return failure
 
     @contextmanager
     def _unchanged(self, task: Task) -> Iterator[Task | None]:

@@ -10,7 +10,7 @@ from agents.runs.capacity import STOPPED, Pause
 from agents.runs.lifecycle import end_crashed_runs
 from missioncontrol.queue import enqueue
 from missions.models import Attempt, DryRun, Review, Task
-from missions.pipeline import merge_queue
+from missions.pipeline import branch_health, merge_queue
 from missions.pipeline.workspace import clone_of, unsaved_slots
 from missions.projects import dry_run_lease_name
 from missions.tasks.states import Status
@@ -36,19 +36,23 @@ def sweep_pipeline() -> None:
 
 
 def _resume_checks_and_merges(held: set[str]) -> None:
-    tasks = Task.objects.filter(Q(status=Status.CHECKING) | merge_queue.DUE)
-    if not (rows := list(tasks.values_list("pk", "status", "project"))):
+    tasks = Task.objects.filter(merge_queue.DUE, status__in=[Status.CHECKING, Status.MERGING])
+    if not (rows := list(tasks.values_list("pk", "status", "awaiting", "project"))):
         return
     if Pause.current().stopped:
-        tasks.exclude(why_waiting=STOPPED).update(why_waiting=STOPPED)
+        tasks.filter(awaiting="").exclude(why_waiting=STOPPED).update(why_waiting=STOPPED)
         return
     tasks.filter(why_waiting=STOPPED).update(why_waiting="")
-    for task_id, status, _ in rows:
-        if status == Status.CHECKING and Task.subject_of(task_id) not in held:
-            enqueue("missions.jobs.check", task_id)
-    for project_id in {project_id for _, status, project_id in rows if status == Status.MERGING}:
-        if merge_queue.lease_name(project_id) not in held:
-            enqueue("missions.jobs.merge", project_id)
+    jobs = {}  # By the lease that each would take.
+    for task_id, status, awaiting, project_id in rows:
+        if awaiting == Task.Awaiting.BRANCH:
+            jobs[branch_health.lease_name(project_id)] = ("missions.jobs.watch_branch", project_id)
+        elif status == Status.CHECKING:
+            jobs[Task.subject_of(task_id)] = ("missions.jobs.check", task_id)
+        else:
+            jobs[merge_queue.lease_name(project_id)] = ("missions.jobs.merge", project_id)
+    for name in jobs.keys() - held:
+        enqueue(*jobs[name])
 
 
 def tidy_clones() -> None:

@@ -16,6 +16,8 @@ from missioncontrol import limits
 from missioncontrol.database import release_connection
 from missions.git import Clone, Slot
 from missions.models import Attempt, Check, Task
+from notifications.events import record_event
+from notifications.kinds import Kind
 
 _check_places = threading.Semaphore(settings.CONCURRENT_CHECKS)
 
@@ -88,10 +90,20 @@ class Workspace:
         timed_out = f"\n[Timed out after {timeout} s (check_timeout_seconds).]" if result.ending == "timeout" else ""
         record.project, record.passed, record.seconds = self.project, result.ok, result.seconds
         record.output = Redactor.of_instance()(result.output) + timed_out
+        record.tree = self.clone.tree_of(record.commit)
         with self.hold.fenced():
             record.save()
             record.tasks.add(*tasks)
+            if record.passed and not record.is_setup:
+                self._note_flakiness(record)
         return record
+
+    def _note_flakiness(self, passed: Check) -> None:
+        # An author's slot holds whatever the author left, so only like is compared with like.
+        same = self.project.checks.filter(tree=passed.tree, command=passed.command, stage=passed.stage)
+        if same.filter(passed=False, flaky=False).update(flaky=True):
+            summary = f"The {passed} of {self.project} is flaky: it failed and then passed on the same tree."
+            record_event(Kind.CHECK_FLAKY, summary, about=self.project, check=passed.pk)
 
 
 @contextmanager

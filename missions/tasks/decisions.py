@@ -96,7 +96,7 @@ def retry_task(task_id: int, *, note: str = "", by: Actor) -> Task:
     task = lock_task(task_id)
     if task.awaiting == Awaiting.ANSWER:
         return answer_question(task_id, note or "Decide for yourself.", by=by)
-    if task.status not in (Status.BLOCKED, Status.FAILED, Status.CANCELLED):
+    if not task.is_stuck:
         raise _refuse(task, "only a blocked, failed or cancelled task can be retried")
     if task.mission and task.mission.status in Mission.ENDED:
         raise _refuse(task, f"its mission is {task.mission.status}. Add a new task instead")
