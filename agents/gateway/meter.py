@@ -71,7 +71,7 @@ class Meter:
         output = min(call.wanted_output or rates.max_output, rates.max_output)
         try:
             self.charge = gate.reserve_now(
-                run, Hold(run.subject, run.lease_id), rates, prompt_tokens=tokens, max_output=output
+                run, Hold(run.subject, id=run.lease_id), rates, prompt_tokens=tokens, max_output=output
             )
         except gate.CapReached as cap:
             halt_run(run, Outcome(Ending.CAP, str(cap), cap=cap.budget))

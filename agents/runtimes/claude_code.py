@@ -78,7 +78,7 @@ class ClaudeCode(Program):
                 self.note_session(session_id)
             case {"type": "stream_event", "event": streamed} if not event.get("parent_tool_use_id"):
                 self._read_stream(streamed)
-            case {"type": "assistant", "error": str(error)}:
+            case {"type": "assistant", "error": str(error)} if self.run.provider is None:
                 self._ending = ENDINGS.get(error)
             case {"type": "assistant" | "user", "message": {"content": list(blocks)}}:
                 for block in blocks:

@@ -49,7 +49,7 @@ def execute_attempt(attempt_id: int) -> None:
     with hold_lease(task.subject) as hold:
         begin_run(run, hold)
         try:
-            with author_workspace(task.project, hold) as workspace:
+            with author_workspace(task.project, hold, prefer=_last_slot(attempt)) as workspace:
                 outcome = carry_out(run, hold, _prepare(attempt, workspace))
                 task = _close(attempt, hold, outcome, _save_work(attempt, workspace, outcome))
                 if task.status == Status.CHECKING:
@@ -58,6 +58,12 @@ def execute_attempt(attempt_id: int) -> None:
             _close(attempt, hold, Outcome.of_stop(hold), None)
         except (Unprepared, GitError, SandboxUnavailable, OSError) as error:
             _block_unprepared(attempt, hold, str(error))
+
+
+def _last_slot(attempt: Attempt) -> str:
+    """An agent's program may tie its context to the folder in which it worked."""
+    earlier = Attempt.objects.filter(task=attempt.task_id).exclude(slot="").order_by("pk")
+    return (earlier.values_list("slot", flat=True).last() or "") if attempt.number > 1 else ""
 
 
 def _prepare(attempt: Attempt, workspace: Workspace) -> Assignment:
