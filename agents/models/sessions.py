@@ -10,7 +10,6 @@ class Session(models.Model):
     subject = models.CharField(max_length=100, help_text="What it is about, such as `conversation:3` or `task:12`.")
     summary = models.TextField(blank=True, help_text="The agent's own notes, which stand in for older messages.")
     summarized_until = models.BigIntegerField(default=0, help_text="The id of the last message in the summary.")
-    resume_state = models.JSONField(default=dict, blank=True, help_text="An external runtime's, to resume with.")
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
