@@ -102,6 +102,22 @@ def edit(
 
 
 @commands.command()
+def think(
+    name: Name,
+    project: Annotated[str | None, typer.Option("--project", "-p", help="Default: each of its projects.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Have an agent look over its projects now, and propose missions."""
+    api = connect()
+    agent, projects = api.find("agents", name), api.names("projects")
+    thoughts = api.post(f"agents/{agent['id']}/think", project=api.find_id("projects", project))["results"]
+    about = ", ".join(projects[thought["project"]] for thought in thoughts)
+    report(
+        thoughts, as_json, f"{agent['name']} will think about {about}. `missioncontrol mission list` shows proposals."
+    )
+
+
+@commands.command()
 def token(name: Name, as_json: Json = False) -> None:
     """Print a new, lasting API token that acts as this agent. It is shown only once."""
     api = connect()

@@ -3,7 +3,7 @@
 import getpass
 import json
 import sys
-from typing import Annotated, Any
+from typing import Annotated, Any, TextIO
 
 import typer
 
@@ -38,3 +38,14 @@ def read_secret(label: str) -> str:
     """From a hidden prompt or standard input, because arguments show in `ps` and in the shell's history."""
     secret = getpass.getpass(f"{label}: ") if sys.stdin.isatty() else sys.stdin.read()
     return secret.strip()
+
+
+def read_text(text: str | None) -> str | None:
+    return sys.stdin.read() if text == "-" else text
+
+
+def read_file(file: TextIO) -> str:
+    try:
+        return file.read()
+    except UnicodeDecodeError:
+        raise Failed(f"{file.name} is not UTF-8 text. Save it as UTF-8.") from None

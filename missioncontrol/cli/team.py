@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from missioncontrol.cli.client import Failed, connect
+from missioncontrol.cli.client import connect
+from missioncontrol.cli.inputs import read_file
 from missioncontrol.cli.output import Json, Row, details, new_group, report
 
 commands = new_group("Hire the starter team, or keep your own in a file.")
@@ -41,10 +42,7 @@ def import_file(
     as_json: Json = False,
 ) -> None:
     """Create or change agents by name, all or none. A team file can give agents commands to run, so read it first."""
-    try:
-        text = file.read()
-    except UnicodeDecodeError:
-        raise Failed(f"{file.name} is not UTF-8 text. Save it as UTF-8.") from None
+    text = read_file(file)
     outcome = connect().post("team/import", file=text, dry_run=dry_run, skip_missing_projects=skip_missing_projects)
     report(outcome, as_json, _describe(outcome) + "\nThis was a dry run, so nothing has changed." * dry_run)
 

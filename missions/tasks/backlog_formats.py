@@ -17,6 +17,7 @@ from missioncontrol.validation import Text, Title, parse
 
 LISTS = ("bullet_list", "ordered_list")
 BOX = re.compile(r"\[\s*([xX✓✔-]?)\s*\](?![(\[])\s*")
+COLOURS = re.compile(r"\x1b\[[\d;]*m")
 FRONT_MATTER = re.compile(r"\A---\n\w[\w -]*:.*?\n---\n", re.DOTALL)
 FINISHED_SECTION = re.compile(r"\W*(done|completed?|finished|shipped|archived?|won['’]t do)\W*", re.IGNORECASE)  # noqa: RUF001
 SHORT_TITLE = 120
@@ -81,7 +82,8 @@ def _item_of_issue(issue: _Issue) -> Item:
 
 
 def _read_markdown(text: str) -> list[Item]:
-    text = FRONT_MATTER.sub("", textwrap.dedent(text.replace("\r", "\n")))
+    text = COLOURS.sub("", text).replace("\r", "\n").replace("\N{NO-BREAK SPACE}", " ")  # As pasted from elsewhere.
+    text = FRONT_MATTER.sub("", textwrap.dedent("\n".join(map(str.rstrip, text.split("\n")))) + "\n")
     text = re.sub(r"(?m)^([ \t]*[-*+])(?=\[[ xX]?\])", r"\1 ", text)  # A box that was typed without its space.
     lines, items = text.split("\n"), list[Item]()
     headings: dict[str, str] = {}

@@ -90,7 +90,7 @@ def _is_place(preposition: str, words: list[str]) -> bool:
 
 
 def _reduce_object(words: list[str], verb: str) -> list[str]:
-    """The main noun stays last, so "tests for the docs" and "docs for the tests" differ."""
+    """Turn "tests for the docs" into "doc test", which "docs for the tests" does not become."""
     nouns = [SAME_NOUN.get(noun, noun) for noun in map(_singular, words)]
     phrases = [
         list(group) for is_place, group in groupby(nouns, lambda noun: bool(PLACES.fullmatch(noun))) if not is_place
@@ -102,9 +102,7 @@ def _reduce_object(words: list[str], verb: str) -> list[str]:
         nouns = [
             noun for noun, after in zip(nouns, [*nouns[1:], "0"], strict=True) if not _implied(noun, after)
         ] or nouns
-    if sum(not noun.isalpha() for noun in nouns) > 1 or any(len(noun) == 1 or noun.isdigit() for noun in nouns[:-1]):
-        return nouns  # Which number or name goes with which word matters.
-    return [*sorted(nouns[:-1]), nouns[-1]]
+    return nouns
 
 
 def _implied(noun: str, following: str) -> bool:

@@ -127,3 +127,7 @@ def test_a_long_item_keeps_all_its_words():
 def test_what_is_no_backlog_is_refused_with_the_cause(text, cause):
     with pytest.raises(Invalid, match=cause):
         read_backlog(text)
+
+
+def test_a_list_pasted_from_a_web_page_or_a_terminal_reads_the_same():
+    assert read_backlog("\x1b[1m-\xa0[\xa0]\xa0Fix it\x1b[0m \n  - soon ") == read_backlog("- [ ] Fix it\n  - soon")
