@@ -42,12 +42,12 @@ TITLES = {
     "questions": "Questions",
     "reviews": "Reviews",
     "proposals": "Proposals",
-    "requests": "Admin requests",
-    "caps": "Reached caps",
-    "allowances": "Used-up allowances",
-    "blocked": "Blocked tasks",
-    "failed": "Failed tasks",
-    "cases": "Recovery cases",
+    "requests": "Requests",
+    "caps": "Caps",
+    "allowances": "Allowances",
+    "blocked": "Blocked",
+    "failed": "Failed",
+    "cases": "Recovery",
 }
 
 

@@ -22,7 +22,7 @@ DAYS = 14
 
 @page
 def overview(request: HttpRequest) -> HttpResponse:
-    counts = read_overview()
+    counts, parts = read_overview(), health.parts()
     runs = _list_live_runs() if counts.live_runs else []
     busy = {run.agent_id for run, _ in runs}
     context = {
@@ -35,7 +35,8 @@ def overview(request: HttpRequest) -> HttpResponse:
         .order_by("-paused_reason", "name")[:24],
         "caps": _list_caps(),
         "throughput": _count_done_by_day(),
-        "health": health.parts(),
+        "health": parts,
+        "down": [part.name for part in parts if not part.ok],
         "events": Event.objects.defer("data").order_by("-pk")[:8],
     }
     return render(request, "ceo/overview.html", context)

@@ -1,6 +1,7 @@
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from django import forms
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
@@ -10,9 +11,13 @@ from ceo.recap import last_looked, mark_read, read_recap
 from missioncontrol.actor import OPERATOR
 from missioncontrol.pages.doors import Go, action, page, valid
 
+EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)
+
 
 class Period(forms.Form):
-    since = forms.DateTimeField(required=False)
+    since = forms.DateTimeField(
+        required=False, validators=[MinValueValidator(EARLIEST), MaxValueValidator(timezone.now)]
+    )
     hours = forms.IntegerField(required=False, min_value=1, max_value=24 * 366)
 
 

@@ -99,7 +99,7 @@ def bars(points: Sequence[tuple[str, Decimal | int, str]], label: str) -> dict[s
     """A bar chart of points, each a label, a value and that value in words."""
     top = max((value for _, value, _ in points), default=0) or 1
     heights = [(name, round(100 * value / top, 1), text) for name, value, text in points]
-    return {"points": heights, "label": label}
+    return {"points": heights, "label": label, "peak": next((text for _, value, text in points if value == top), "")}
 
 
 @register.inclusion_tag("components/field.html")

@@ -1,5 +1,6 @@
 """One task, and what the operator can do to it."""
 
+from dataclasses import replace
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -53,7 +54,9 @@ def task(request: HttpRequest, pk: int) -> HttpResponse:
         "checks": found.checks.defer("output").order_by("-pk")[:LATEST],
     }
     if tab == "story":
-        context["entries"] = story_of_task(found).entries[: -2 * LATEST - 1 : -1]
+        named = f"Task {pk} ({found.title})"
+        latest = reversed(story_of_task(found).entries[-2 * LATEST :])
+        context["entries"] = [replace(entry, text=entry.text.replace(named, "It", 1)) for entry in latest]
         if found.kind == Task.Kind.RESEARCH:
             context["report"] = Artifact.objects.filter(result_of=found).select_related("content").first()
     return render(request, "missions/task.html", context)

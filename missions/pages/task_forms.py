@@ -72,21 +72,21 @@ def create(request: HttpRequest) -> Go:
 @page
 def edit(request: HttpRequest, pk: int) -> HttpResponse:
     task = Task.objects.select_related("budget").get(pk=pk)
-    return render(request, "missions/task_form.html", {"task": task, "form": EditForm(initial=_values_of(task))})
+    cap = task.budget.usd_limit
+    shown = _values_of(task) | {
+        "tags": ", ".join(task.tags),
+        "max_usd": None if cap is None else f"{cap.normalize():f}",
+    }
+    return render(request, "missions/task_form.html", {"task": task, "form": EditForm(initial=shown)})
 
 
 @action
 def save(request: HttpRequest, pk: int) -> Go:
-    form = EditForm(request.POST, initial=_values_of(Task.objects.get(pk=pk)))
-    changes = {name: value for name, value in valid(form).items() if name in form.changed_data}
-    edit_task(pk, parse(TaskChanges, changes), by=OPERATOR)
+    before, after = _values_of(Task.objects.get(pk=pk)), parse(TaskChanges, valid(EditForm(request.POST)))
+    edit_task(pk, TaskChanges(**{name: value for name, value in after if value != before[name]}), by=OPERATOR)
     return Go(reverse("task", args=[pk]), f"Saved task {pk}.")
 
 
 def _values_of(task: Task) -> dict[str, Any]:
-    cap = task.budget.usd_limit
-    return {name: getattr(task, name) for name in ("title", "description", "objective", "priority")} | {
-        "assignee": task.assignee_id,
-        "tags": ", ".join(task.tags),
-        "max_usd": None if cap is None else f"{cap.normalize():f}",
-    }
+    plain = {name: getattr(task, name) for name in ("title", "description", "objective", "priority", "tags")}
+    return plain | {"assignee": task.assignee_id, "max_usd": task.budget.usd_limit}
