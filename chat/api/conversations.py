@@ -136,7 +136,7 @@ class Conversations(Resource):
             answers = {"reply": replies[-1] if replies else None, "replies": replies}
         return Response({**describe_messages([message.pk])[0], "routing": explain_route(message), **answers}, 201)
 
-    @extend_schema(request=None, responses=inline_serializer("Stopped", {"deliveries": serializers.IntegerField()}))
+    @extend_schema(request=None, responses=inline_serializer("Halted", {"deliveries": serializers.IntegerField()}))
     @action(["POST"], detail=True)
     def stop(self, request: Request, pk: str) -> Response:
         """Stop the replies under way and cancel those that are queued."""

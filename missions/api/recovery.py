@@ -20,7 +20,7 @@ class Reassignment(Note):
     agent: int
 
 
-class Attachment(Note):
+class RemainsTarget(Note):
     task: int
 
 
@@ -35,10 +35,10 @@ class CaseDecisions(RecoveryCases):
         asked = parse(Reassignment, request.data)
         return self.answer(recovery.reassign_case(pk, asked.agent, note=asked.note, by=self.actor))
 
-    @extend_schema(request=Attachment)
+    @extend_schema(request=RemainsTarget)
     def attach(self, request: Request, pk: int) -> Response:
         """Add the case's files and partial output to another task of the project."""
-        asked = parse(Attachment, request.data)
+        asked = parse(RemainsTarget, request.data)
         return self.answer(recovery.attach_remains(pk, asked.task, note=asked.note, by=self.actor))
 
     @extend_schema(request=KeptFiles)

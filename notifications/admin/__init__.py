@@ -1,3 +1,3 @@
-from notifications.admin import events
+from notifications.admin import events, notices
 
-__all__ = ["events"]
+__all__ = ["events", "notices"]

@@ -1,0 +1,3 @@
+from ceo.admin import briefings, telegram
+
+__all__ = ["briefings", "telegram"]
