@@ -5,7 +5,7 @@ import logging
 import threading
 from typing import Any
 
-from django.db import DatabaseError, transaction
+from django.db import DatabaseError, connection, transaction
 
 from agents.models import Run, TranscriptEntry
 from agents.redaction import Redactor
@@ -94,6 +94,8 @@ def _save_forever() -> None:
 
 
 def _save_batch() -> None:
+    # Before the lock, whose holder must not wait for a pool that those behind it have emptied.
+    connection.ensure_connection()
     with _save_lock:
         with _queue_lock:
             batch = _unsaved[:]

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
@@ -55,7 +55,13 @@ class Tool:
 
     @cached_property
     def spec(self) -> ToolSpec:
-        return ToolSpec(self.name, self.description, self.arguments.model_json_schema(schema_generator=CompactSchema))
+        return ToolSpec(self.name, self.description, _schema_of(self.arguments))
+
+
+@lru_cache(maxsize=256)
+def _schema_of(arguments: type[BaseModel]) -> JsonSchemaValue:
+    """Tools are made for each run, and building their schemas again would delay its first word."""
+    return arguments.model_json_schema(schema_generator=CompactSchema)
 
 
 class Toolbox:

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import logging
-from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -17,8 +16,9 @@ from chat.messages import NewMessage, post_message
 from chat.reading import Json
 from chat.steering import stop_conversation
 from chat.streaming.feed import Feed
-from chat.streaming.hints import in_thread, listening
+from chat.streaming.hints import listening
 from missioncontrol.actor import OPERATOR
+from missioncontrol.database import in_thread
 from missioncontrol.errors import Declined, Forbidden, Invalid
 from missioncontrol.validation import parse
 
@@ -90,7 +90,7 @@ class ConversationConsumer(AsyncWebsocketConsumer):
             await self.close(4500)
 
     async def _forward(self, heard: set[str]) -> None:
-        for event in await in_thread(partial(self._feed.read, only_entries=heard == {"entry"})):
+        for event in await in_thread(self._feed.read, only_entries=heard == {"entry"}):
             await self.send(json.dumps(event))
         if "changed" in heard:
             await self.send(json.dumps({"type": "changed"}))

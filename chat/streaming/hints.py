@@ -2,17 +2,17 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from asgiref.sync import async_to_sync, sync_to_async
+from asgiref.sync import async_to_sync
 from channels.layers import get_channel_layer
 from django.db import transaction
 from redis import RedisError
 
-from missioncontrol.database import release_connection
+from missioncontrol.database import in_thread, release_connection
 from notifications import live
 
 POLL_SECONDS = 2.0
@@ -98,18 +98,6 @@ async def listening() -> AsyncIterator[Hints]:
         yield hints
     finally:
         await hints.close()
-
-
-def in_thread(function: Callable[..., T], *arguments: Any) -> Awaitable[T]:
-    """Use the database from the event loop, keeping no connection afterwards."""
-
-    def call() -> T:
-        try:
-            return function(*arguments)
-        finally:
-            release_connection()
-
-    return sync_to_async(call, thread_sensitive=False)()
 
 
 async def until(group: str, look: Callable[[], T], seconds: float) -> T:

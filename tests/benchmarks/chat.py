@@ -1,8 +1,10 @@
 """What Mission Control adds before a reply's first token, and many streams at once, against the real processes."""
 
 import json
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from websockets.sync.client import connect
 
@@ -29,7 +31,7 @@ def measure(folder):
             yield Figure(f"Chat message sent to first token, {name}, p50", p50(waits), "ms", 60)
             yield Figure(f"Chat message sent to first token, {name}, p95", p95(waits), "ms")
 
-        model.respond(lambda seen: say("".join(WORDS), chunks=WORDS, delay=0.025))
+        model.respond(partial(speak_together, threading.Barrier(STREAMS)))
         chats = [instance.post("/api/conversations", agent=agent, project=project)["id"] for _ in range(STREAMS)]
         with ThreadPoolExecutor(STREAMS) as pool:
             streams = list(pool.map(lambda chat: listen_once(instance, chat), chats))
@@ -37,6 +39,11 @@ def measure(folder):
         at_once = max(sum(first <= moment <= last for first, last, *_ in streams) for moment, *_ in streams)
         yield Figure("Chat streams under way at once", at_once, "streams", STREAMS, True)
         yield Figure("Of these, with no token lost", whole, "streams", STREAMS, True)
+
+
+def speak_together(everyone, seen):
+    everyone.wait(120)
+    return say("".join(WORDS), chunks=WORDS, delay=0.025)
 
 
 def open_socket(instance, conversation):

@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -317,3 +319,19 @@ def test_a_bad_message_names_the_field_and_stores_nothing(api, briefing, body, f
 
     assert (response.status_code, list(response.json()["fields"])) == (400, [field])
     assert not (Message.objects.exists() or Turn.objects.exists())
+
+
+def test_more_turns_than_database_connections_can_end_at_once(workers, rita, model_server):
+    together = threading.Barrier(24)
+
+    @model_server.respond
+    def answer_together(seen):
+        together.wait(60)
+        return say("Done.")
+
+    for _ in range(together.parties):
+        post(open_briefing(rita, by=OPERATOR))
+
+    workers.drain()
+
+    assert [turn.status for turn in Turn.objects.all()] == ["completed"] * together.parties
