@@ -51,7 +51,13 @@ app.conf.update(
     # Kombu has its own spelling for a unix socket.
     broker_url=Home.current().redis_url().replace("unix://", "redis+socket://", 1),
     # Senders fail at once when Redis is down. The worker has a loop of its own, which never gives up.
-    broker_transport_options={"max_retries": 0, "socket_timeout": 2, "socket_connect_timeout": 2},
+    # The sweep sends lost jobs again. Kombu's own attempt to, over a connection just lost, can end the worker.
+    broker_transport_options={
+        "max_retries": 0,
+        "socket_timeout": 2,
+        "socket_connect_timeout": 2,
+        "ack_emulation": False,
+    },
     broker_connection_max_retries=None,
     broker_connection_retry_on_startup=True,
     task_publish_retry=False,

@@ -174,6 +174,8 @@ class Chaos:
     def _verify_shutdown(self):
         self._note_processes()
         assert self.instance.stop() == 0
+        for log in self.instance.home.logs.glob("*worker.log"):
+            assert "Unrecoverable error" not in log.read_text(), "A worker died of the harm done to another part."
         # The second way finds what was started and orphaned between two looks.
         strays = [
             process
