@@ -2,16 +2,23 @@
 
 from decimal import Decimal
 
+from django.db import transaction
+
+from agents.access.permissions import require_operator
 from agents.models import Agent, Budget, Project, Run
-from agents.money.budgets import DAY, DAY_OF_WORK, MONTH, WORK_SHARE, ExecutionLimits
+from agents.money.budgets import DAY, DAY_OF_WORK, MONTH, WORK_SHARE, ExecutionLimits, standing_budgets, usual_limits
 from agents.policies import change_policy
 from agents.team import save_agent
 from missioncontrol.actor import Actor
 from missioncontrol.errors import Invalid, Refused
+from missioncontrol.queue import wake_waiting_work
+from missioncontrol.wording import dollars
 from missions.models import Mission, Task
 from missions.planning.decisions import MissionChanges, edit_mission
 from missions.projects import save_project
 from missions.tasks.decisions import TaskChanges, edit_task
+from notifications.events import record_event
+from notifications.kinds import Kind
 
 DOLLAR_SETTINGS = {
     DAY: "max_daily_usd",
@@ -24,8 +31,43 @@ DOLLAR_SETTINGS = {
 
 def setting_of(budget: Budget) -> Decimal:
     """The reached cap as the operator set it, in dollars or tokens."""
-    limit = Decimal((budget.token_limit if budget.exhausted == Budget.Unit.TOKENS else budget.usd_limit) or 0)
+    usd, tokens = usual_limits(budget)
+    limit = Decimal((tokens if budget.exhausted == Budget.Unit.TOKENS else usd) or 0)
     return limit / WORK_SHARE if budget.key == DAY_OF_WORK else limit
+
+
+def suggest_more(budget: Budget) -> Decimal:
+    """As much again as the reached cap allows, and enough to be of use."""
+    if budget.exhausted == Budget.Unit.TOKENS:
+        return Decimal(max(round(setting_of(budget)), 100_000))
+    return max(round(setting_of(budget), 2), Decimal(1))
+
+
+@transaction.atomic
+def add_for_period(budget_id: int, amount: Decimal, *, by: Actor) -> str:
+    """Raise a reached daily or monthly cap until its period turns, in the unit that ran out. Returns the sentence."""
+    require_operator(by, "raises caps")
+    key = Budget.objects.get(pk=budget_id).key
+    together = standing_budgets([DAY, DAY_OF_WORK] if key in (DAY, DAY_OF_WORK) else [key])
+    budgets = {budget.pk: budget for budget in together.select_for_update().order_by("pk")}
+    if (reached := budgets.get(budget_id)) is None or not reached.exhausted or reached.lapsed:
+        raise Refused("That cap holds nothing back any more.")
+    tokens = reached.exhausted == Budget.Unit.TOKENS
+    for budget in budgets.values():
+        share = amount * WORK_SHARE if budget.key == DAY_OF_WORK else amount
+        if tokens:
+            budget.token_limit = (budget.token_limit or 0) + int(share)
+            budget.tokens_extra += int(share)
+        else:
+            budget.usd_limit = (budget.usd_limit or 0) + share
+            budget.usd_extra += share
+        budget.exhausted = ""
+        budget.save()
+    added = f"{amount:,.0f} tokens" if tokens else dollars(amount)
+    summary = f"Added {added} to the cap until the {reached.period} turns."
+    record_event(Kind.POLICY_CHANGED, summary, by=by, budget=budget_id)
+    wake_waiting_work()
+    return summary
 
 
 def raise_cap(budget_id: int, amount: Decimal, *, by: Actor) -> None:

@@ -8,7 +8,7 @@ from django.urls import NoReverseMatch, reverse
 from missioncontrol.templatetags.flower import flower_url
 
 # URL name, label, icon, shortcut, and other paths that belong to the section.
-SECTIONS = [
+SECTIONS: list[tuple[str, list[tuple[str, str, str, str, tuple[str, ...]]]]] = [
     ("", [
         ("search", "Search", "search", "/", ()),
         ("overview", "Overview", "layout-dashboard", "g o", ()),
