@@ -48,6 +48,14 @@ class Process:
         return self.wait()
 
 
+def _open_channel() -> tuple[socket.socket, socket.socket]:
+    """Celery sets a default time-out while it reconnects, which would leave the other process a non-blocking socket."""
+    ends = socket.socketpair()
+    for end in ends:
+        end.setblocking(True)
+    return ends
+
+
 class ForkServer:
     """One small process per worker that forks the supervisors, which is far cheaper than starting Python for each."""
 
@@ -57,7 +65,7 @@ class ForkServer:
 
     def connect(self) -> socket.socket:
         """A channel to a new supervisor."""
-        ours, theirs = socket.socketpair()
+        ours, theirs = _open_channel()
         with theirs, self._lock:
             if self._running and self._running[0].poll() is not None:
                 self.close()
@@ -74,7 +82,7 @@ class ForkServer:
             server.wait()
 
     def _start(self) -> tuple[subprocess.Popen[bytes], socket.socket]:
-        ours, theirs = socket.socketpair()
+        ours, theirs = _open_channel()
         with theirs:
             server = subprocess.Popen(
                 [sys.executable, "-I", "-X", "utf8", "-c", SERVE, *(str(Path(entry).absolute()) for entry in sys.path)],
