@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from typing import Any
 
 import django
 
@@ -18,17 +19,19 @@ from agents.gateway.door import serve_gateway
 from agents.mcp.door import serve_mcp
 from agents.pages.live import LiveUpdates
 from chat.streaming.consumer import ConversationConsumer
-from missioncontrol.entrance import Entrance
+from missioncontrol.entrance import Entrance, Message, Receive, Send
 from missioncontrol.handler import OneThreadHandler
 
 # WhiteNoise streams from files, which Django reads whole under ASGI. Static files are small.
 warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")
 
-http_routes = [
-    re_path(r"^gateway/", serve_gateway),
-    re_path(r"^mcp/?$", serve_mcp),
-    re_path("", OneThreadHandler()),
-]
+serve_django: Any = OneThreadHandler()
+
+
+async def serve_http(scope: Message, receive: Receive, send: Send) -> None:
+    door = {"gateway": serve_gateway, "mcp": serve_mcp}.get(scope["path"].removeprefix("/").partition("/")[0])
+    await (door or serve_django)(scope, receive, send)
+
 
 # Each consumer decides who may connect; `scope["user"]` holds whoever the login cookie names.
 websocket_routes = [
@@ -38,5 +41,5 @@ websocket_routes = [
 ]
 
 application = Entrance(
-    ProtocolTypeRouter({"http": URLRouter(http_routes), "websocket": AuthMiddlewareStack(URLRouter(websocket_routes))})
+    ProtocolTypeRouter({"http": serve_http, "websocket": AuthMiddlewareStack(URLRouter(websocket_routes))})
 )

@@ -11,6 +11,7 @@ from agents.runs.lifecycle import Ending, Outcome
 def halt_run(run: Run, outcome: Outcome) -> None:
     """The first reason stands. A run that has handed in its work is past halting."""
     halt = {"ending": outcome.ending, "error": outcome.error, "cap": outcome.cap.pk if outcome.cap else None}
+    assert run.lease_id is not None
     # The lease before the run, as in a fenced transaction.
     lease = Lease.objects.filter(pk=run.lease_id, stop_reason="")
     running = Run.objects.filter(pk=run.pk, status=Run.Status.RUNNING, conclusion={})

@@ -3,6 +3,7 @@
 import json
 import threading
 from collections import OrderedDict
+from contextlib import suppress
 from http import HTTPStatus
 
 from agents.access.tokens import run_for
@@ -60,26 +61,15 @@ class Meter:
         except (ValueError, LookupError, TypeError, RecursionError) as error:
             raise Rejected(f"The request cannot be read: {error}") from None
         self._rates = rates_for(provider.kind, self.run.model, provider.prices)
+        self._output = min(self.call.wanted_output or self._rates.max_output, self._rates.max_output)
         self._subject = (self.run.subject, provider.pk)
         self.charge: Charge | None = None
 
     def reserve(self) -> None:
         """Try once. Other calls' reservations may be in the way."""
-        run, rates, call = self.run, self._rates, self.call
-        assert run.lease_id is not None
-        tokens = min(map(call.prompt.most_tokens, [None, *_counted.get(self._subject, ())]))
-        output = min(call.wanted_output or rates.max_output, rates.max_output)
-        try:
-            self.charge = gate.reserve_now(
-                run, Hold(run.subject, id=run.lease_id), rates, prompt_tokens=tokens, max_output=output
-            )
-        except gate.CapReached as cap:
-            halt_run(run, Outcome(Ending.CAP, str(cap), cap=cap.budget))
-            raise Rejected(str(cap)) from None
-        except LeaseLost:
-            raise Rejected("The run has lost its worker.", HTTPStatus.UNAUTHORIZED) from None
-        if not rates.priced and not run.unpriced:
-            Run.objects.filter(pk=run.pk).update(unpriced=True)
+        self.charge = self._reserve(min(map(self.call.prompt.most_tokens, [None, *_counted.get(self._subject, ())])))
+        if not self._rates.priced and not self.run.unpriced:
+            Run.objects.filter(pk=self.run.pk).update(unpriced=True)
 
     def close(self, usage: Usage | None, *, rejected: bool) -> None:
         charge, self.charge = self.charge, None
@@ -88,11 +78,24 @@ class Meter:
         gate.close(charge, usage, self._rates, rejected=rejected)
         if usage and usage.prompt:
             # Hidden reasoning is sent back too, and its bytes need not show how many tokens it holds.
-            counted = Counted(self.call.prompt, usage.prompt + usage.output)
-            with _counted_lock:
-                _counted[self._subject] = [counted, *_counted.pop(self._subject, ())][:REMEMBERED_PROMPTS]
-                if len(_counted) > REMEMBERED_SUBJECTS:
-                    _counted.popitem(last=False)
+            _remember(self._subject, Counted(self.call.prompt, usage.prompt + usage.output))
+        if usage and charge.max_output <= usage.output < self._output:
+            # Some programs give up on a reply that was cut off. If a cap cut it, this halts the run for that reason.
+            with suppress(Rejected):
+                if spare := self._reserve(charge.tokens - charge.max_output):
+                    gate.release(spare)
+
+    def _reserve(self, prompt_tokens: int) -> Charge | None:
+        run = self.run
+        assert run.lease_id is not None
+        hold = Hold(run.subject, id=run.lease_id)
+        try:
+            return gate.reserve_now(run, hold, self._rates, prompt_tokens=prompt_tokens, max_output=self._output)
+        except gate.CapReached as cap:
+            halt_run(run, Outcome(Ending.CAP, str(cap), cap=cap.budget))
+            raise Rejected(str(cap)) from None
+        except LeaseLost:
+            raise Rejected("The run has lost its worker.", HTTPStatus.UNAUTHORIZED) from None
 
     def halt(self, error: ModelError) -> None:
         """End the run for a failure that trying again will not cure."""
@@ -100,3 +103,10 @@ class Meter:
         if error.failure == "rate_limit":
             pause_account(self.run, cause, seconds=error.retry_after)
         halt_run(self.run, Outcome(Ending.RATE_LIMIT if error.failure == "rate_limit" else Ending.CONFIGURATION, cause))
+
+
+def _remember(subject: tuple[str, int | None], counted: Counted) -> None:
+    with _counted_lock:
+        _counted[subject] = [counted, *_counted.pop(subject, ())][:REMEMBERED_PROMPTS]
+        if len(_counted) > REMEMBERED_SUBJECTS:
+            _counted.popitem(last=False)

@@ -72,8 +72,9 @@ class Link:
         if self._closing and not self._unsent:
             process.stdin.close()
         with selectors.PollSelector() as selector:
-            for source in (process, *self._outputs):
-                selector.register(source, selectors.EVENT_READ)
+            selector.register(process, selectors.EVENT_READ)
+            for output in self._outputs:
+                selector.register(output, selectors.EVENT_READ)
             if self._unsent and not process.stdin.closed:
                 selector.register(process.stdin, selectors.EVENT_WRITE)
             ready = [key.fileobj for key, _ in selector.select(STOP_LATENCY)]

@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import re
 import signal
 from dataclasses import dataclass
 from decimal import Decimal
@@ -44,6 +45,11 @@ PROGRAMS = {
     "codex": Program("codex", "openai", "gpt-6.2-sol"),
     "opencode": Program("acp", "openai_compatible", "fake-model", "opencode acp"),
 }
+OTHER_APIS = {
+    "opencode-messages": Program("acp", "anthropic", "claude-sonnet-5-6", "opencode acp"),
+    "opencode-responses": Program("acp", "openai", "gpt-6.2-sol", "opencode acp"),
+}
+each_program = pytest.mark.parametrize("name", PROGRAMS)
 HOOK = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch hooked"}]}]}}
 STARTED = ["sh", "-c", "touch served"]
 REPOSITORY = {
@@ -61,9 +67,9 @@ def instance(tmp_path_factory):
         yield instance.start()
 
 
-@pytest.fixture(params=PROGRAMS)
-def program(request):
-    return PROGRAMS[request.param]
+@pytest.fixture
+def program(name):
+    return (PROGRAMS | OTHER_APIS)[name]
 
 
 class Team:
@@ -110,6 +116,7 @@ def team(instance, program, model_server, tmp_path):
     print(model_server.rejections, instance.logs())
 
 
+@each_program
 def test_it_lands_a_task_and_calls_our_tools_without_seeing_the_key(team, program, model_server):
     model_server.script(program.shell("echo hi > greeting.txt; env"), program.ours("submit", summary="Add a greeting"))
 
@@ -128,16 +135,18 @@ def test_it_lands_a_task_and_calls_our_tools_without_seeing_the_key(team, progra
     assert not model_server.rejections
 
 
+@pytest.mark.parametrize("name", PROGRAMS | OTHER_APIS)
 def test_a_cap_stops_it_and_is_not_exceeded(team, program, model_server):
     model_server.respond(lambda seen: program.shell(f"echo {len(seen.turns)}").but(output_tokens=8000))
 
     team.give("Never stop", max_usd="0.30")
     task = team.wait_until("blocked")
 
-    assert [run["ending"] for run in team.runs()] == ["cap"]
+    assert [run["ending"] for run in team.runs()] == ["cap"], [run["error"] for run in team.runs()]
     assert Decimal("0.15") < model_server.dollars(2, 10) == Decimal(str(task["cost_usd"])) <= Decimal("0.30")
 
 
+@each_program
 def test_it_resumes_its_own_context_after_its_worker_is_killed(team, program, model_server):
     model_server.script(program.shell("echo one > first.txt; echo marker-$((6 * 7))"), hang())
     team.give("Work in two parts")
@@ -153,6 +162,45 @@ def test_it_resumes_its_own_context_after_its_worker_is_killed(team, program, mo
     assert "Work in two parts" in "".join(text for _, text in model_server.requests[2].turns[:-1])
 
 
+@each_program
+def test_it_cannot_write_in_a_chat_and_remembers_the_last_message(team, program, model_server):
+    model_server.script(program.shell("echo hi > note.txt && echo written-$((6 * 7))"), say("I cannot."), say("Yes."))
+    # While the dry run holds a slot, two turns may get different ones, and an ACP agent would start afresh.
+    wait_for(lambda: team.instance.get(f"/api/projects/{team.project}")["dry_run_status"] == "passed")
+    chat = team.instance.post("/api/conversations", agent=team.agent, project=team.project)["id"]
+
+    replies = [
+        team.instance.post(f"/api/conversations/{chat}/messages", text=text, wait=True)["reply"]["text"]
+        for text in ("Write a note.", "Did you try?")
+    ]
+
+    assert replies == ["I cannot.", "Yes."]
+    (refusal,) = model_server.requests[-1].tool_results  # Only the program's own context holds this.
+    assert "written-42" not in refusal
+    assert re.search("Read-only file system|Permission denied|No such tool|rejected permission", refusal)
+    assert not list(team.instance.home.projects.rglob("note.txt"))
+    assert "Write a note." not in model_server.requests[-1].last
+
+
+@each_program
+def test_it_loads_the_repositorys_settings_once_the_project_opts_in_and_can_review(team, program, model_server):
+    reviewer = team.instance.post("/api/agents", name=f"reviewer-{team.agent}", worker_enabled=False, **team.settings)
+    opted_in = {"repository_settings": True, "mcp_servers": ["own"], "review": "agent", "reviewer": reviewer["id"]}
+    team.instance.patch(f"/api/projects/{team.project}", **opted_in)
+    model_server.script(
+        program.shell("until test -e served; do sleep 0.1; done"),
+        program.ours("submit", summary="Serve"),
+        program.ours("verdict", approved=True, notes="Sound"),
+    )
+
+    team.give("Serve")
+    team.wait_until("done")
+
+    assert team.files() == ({"served", "hooked"} if program.runtime == "claude_code" else {"served"})
+    assert [run["kind"] for run in team.runs()] == ["execution", "review"]
+
+
+@pytest.mark.parametrize("name", ["claude", "codex"])
 def test_a_bad_key_blocks_the_task_with_the_fix(team, model_server):
     model_server.respond(lambda _: fail(401, "Incorrect API key"))
 

@@ -127,6 +127,15 @@ def test_calls_at_once_cannot_pass_the_cap(start, model_server):
     assert not Budget.objects.exclude(usd_reserved=0).exists()
 
 
+def test_a_reply_that_a_cap_cuts_off_ends_the_run_as_capped(start, model_server):
+    set_limits(max_run_usd="0.05")
+    caller = start()
+    model_server.script(say("On and on", output_tokens=100_000))
+
+    assert "max_tokens" in caller.ask().text
+    assert read_halt(caller.run).ending == Ending.CAP
+
+
 def test_a_client_that_hangs_up_is_charged_and_the_provider_is_let_go(start, model_server):
     caller = start()
     model_server.script(hang("Half a rep"))
