@@ -97,7 +97,9 @@ def read_recap(since: datetime, limit: int = 30) -> Recap:
         )
         for project in Project.objects.filter(pk__in=[*counts, *filter(None, spend)]).only("name").order_by("name")
     }
-    for task in _DESCRIBED.filter(finished_at__gte=since, project__in=list(parts)).order_by("-finished_at")[:limit]:
+    # Chosen first, or PostgreSQL would join every task of the period before it sorts them.
+    latest = ENDED.filter(finished_at__gte=since, project__in=list(parts)).order_by("-finished_at")[:limit]
+    for task in _DESCRIBED.filter(pk__in=latest.values("pk")).order_by("-finished_at"):
         part = parts[task.project_id]
         (part.done if task.status == Task.Status.DONE else part.failed).append(task)
     return Recap(

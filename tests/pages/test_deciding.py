@@ -131,3 +131,20 @@ def test_tasks_are_filtered_and_paged(dashboard, workers, repository):
     assert listed("q=51+TIDY+100%25") == [tasks[51].pk]
     assert listed(f"q=%23{stray.pk}") == listed(f"project={other.pk}&status=open") == [stray.pk]
     assert listed("status=stuck") == []
+
+
+def test_a_recovery_case_keeps_the_chosen_files_and_its_task_goes_on(dashboard, workers, repository):
+    set_limits(max_attempts=1)
+    project = make_project(repository)
+    make_agent(project, command="test -e good || { echo 1 > good; echo 2 > half; exit 1; }")
+    task = make_task(project)
+    workers.drain()
+    path = f"/recovery-cases/{WAITING['cases'].get().pk}"
+
+    assert 'value="half"' in dashboard.get(path).text
+    assert "task" in dashboard.post(f"{path}/attach", {"task": task.pk}).json()["fields"]
+    assert "agent" in dashboard.post(f"{path}/reassign", {"agent": 0}).json()["fields"]
+    assert dashboard.post(f"{path}/keep", {"paths": ["good"]}).json()["detail"] == "Kept 1 of 2 files."
+    workers.drain()
+
+    assert [(repository.path / name).exists() for name in ("good", "half")] == [True, False]
