@@ -57,7 +57,10 @@ REPOSITORY = {
     ".claude/settings.json": json.dumps(HOOK),
     ".mcp.json": json.dumps({"mcpServers": {"own": {"command": STARTED[0], "args": STARTED[1:]}}}),
     ".codex/config.toml": f'[mcp_servers.own]\ncommand = "sh"\nargs = {json.dumps(STARTED[1:])}\n',
-    "opencode.json": json.dumps({"mcp": {"own": {"type": "local", "command": STARTED}}}),
+    # opencode would add a missing `$schema` to the file.
+    "opencode.json": json.dumps(
+        {"$schema": "https://opencode.ai/config.json", "mcp": {"own": {"type": "local", "command": STARTED}}}
+    ),
 }
 
 
