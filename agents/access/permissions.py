@@ -3,9 +3,10 @@
 from enum import StrEnum, auto
 from typing import Annotated
 
+from django.db.models import Exists, Q, QuerySet
 from pydantic import Field, field_validator
 
-from agents.models import Agent, Run
+from agents.models import Agent, Project, Run
 from agents.policies import Policy
 from missioncontrol.actor import Actor
 from missioncontrol.errors import Forbidden
@@ -84,6 +85,12 @@ def level_of(by: Actor, permission: Permission) -> Level:
 def require(by: Actor, permission: Permission) -> None:
     if level_of(by, permission) != Level.ALLOWED:
         raise Forbidden(f"{by} does not have the permission {permission}.")
+
+
+def projects_within_reach(agent_id: int | None) -> QuerySet[Project]:
+    """Where an agent may look and create work: its own projects, or all of them if it is the CEO."""
+    is_ceo = Exists(Agent.objects.filter(pk=agent_id or 0, role__iexact="CEO"))
+    return Project.objects.filter(Q(is_ceo) | Q(pk__in=Project.objects.filter(agents=agent_id or 0)))
 
 
 def require_operator(by: Actor, does: str) -> None:
