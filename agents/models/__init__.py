@@ -1,4 +1,5 @@
 from agents.models.access import AdminRequest, ApiToken, Policy
+from agents.models.hosts import Host
 from agents.models.memory import BrokenNote, Memory, Vault
 from agents.models.money import Allowance, Budget
 from agents.models.runs import Charge, Guidance, Lease, Packet, RecoveryCase, Run, TranscriptEntry
@@ -14,6 +15,7 @@ __all__ = [
     "Budget",
     "Charge",
     "Guidance",
+    "Host",
     "Lease",
     "Memory",
     "Packet",

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from agents.llm import Endpoint
 from agents.models.money import Allowance, money_field
+from agents.services import validate_services
 from missioncontrol import limits
 from missioncontrol.actor import Actor
 from missioncontrol.crypto import EncryptedJSONField, EncryptedTextField
@@ -108,6 +109,12 @@ class Project(Named):
     )
     secrets = EncryptedJSONField(
         default=dict, blank=True, validators=[validate_secrets], help_text="Variables for agents' commands and checks."
+    )
+    services = models.JSONField(
+        default=list,
+        blank=True,
+        validators=[validate_services],
+        help_text='Throwaway servers for each run and check, such as ["postgresql", "redis"].',
     )
     network = models.BooleanField(default=False, help_text="Let the built-in shell and the checks use the network.")
     sandbox = models.BooleanField(default=True, help_text="Without it, agents' commands can do whatever you can.")

@@ -1,4 +1,5 @@
 from missions.models.artifacts import Artifact, Content
+from missions.models.bundles import BundlePart
 from missions.models.initiative import BacklogItem, Routine, Thought
 from missions.models.missions import Autonomy, Mission, Step
 from missions.models.tasks import Attempt, Check, DryRun, Merge, Review, Task
@@ -8,6 +9,7 @@ __all__ = [
     "Attempt",
     "Autonomy",
     "BacklogItem",
+    "BundlePart",
     "Check",
     "Content",
     "DryRun",

@@ -175,6 +175,7 @@ class Attempt(models.Model):
     number = models.PositiveIntegerField()
     run = models.OneToOneField(Run, models.PROTECT, related_name="attempt")
     open = models.BooleanField(default=True, help_text="Its work has yet to be saved and acted on.")
+    host = models.CharField(max_length=100, blank=True, default="", help_text="The one that has its slot.")
     slot = models.CharField(max_length=40, blank=True, help_text="Never reused while the attempt is open.")
     base_commit = hash_field()
     commit = hash_field()
