@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from django.conf import settings
@@ -13,6 +13,8 @@ from agents.models import Agent, Project, Provider
 MARK = "[redacted]"
 SHORTEST = 8  # Shorter values, such as `1` or `test`, would match ordinary text.
 SECRET_VARIABLES = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "TELEGRAM_BOT_TOKEN", "DATABASE_URL", "REDIS_URL")
+# Upper apps add the secrets that they store.
+SECRET_SOURCES: list[Callable[[], Iterable[str]]] = []
 
 
 class Redactor:
@@ -32,6 +34,7 @@ class Redactor:
                 *Provider.objects.values_list("api_key", flat=True),
                 *Agent.objects.values_list("credential", flat=True),
                 *(value for held in Project.objects.values_list("secrets", flat=True) for value in held.values()),
+                *(secret for source in SECRET_SOURCES for secret in source()),
             ]
         )
 

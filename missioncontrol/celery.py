@@ -15,6 +15,8 @@ SCHEDULE = {
     "agents.jobs.sync_vault": 4,
     "missions.jobs.keep_schedules": 15,
     "chat.jobs.sweep": 5,
+    "ceo.jobs.keep_time": 30,
+    "ceo.jobs.prune": 86_400,
     "missions.jobs.tidy": 3600,
     "missions.jobs.keep_house": 3600,
 }

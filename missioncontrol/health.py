@@ -1,5 +1,6 @@
 """Whether work can run, and which part is at fault when it cannot."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,15 +21,24 @@ class Part:
     detail: str
 
 
+# Apps add checks of parts that work can do without. One that is not set up answers None.
+OPTIONAL_CHECKS: list[Callable[[], Part | None]] = []
+
+
 def parts() -> list[Part]:
-    """The state of the database, Redis, the worker and the scheduler. For the operator's eyes only."""
+    """The state of the database, Redis, the worker, the scheduler and the bot. For the operator's eyes only."""
+    database, *others = _check_essentials()
+    return [database, *others, *filter(None, (check() for check in OPTIONAL_CHECKS if database.ok))]
+
+
+def _check_essentials() -> list[Part]:
     return [_check_database(), *_check_redis_and_heartbeats()]
 
 
 @require_safe
 @never_cache
 def health_view(request: HttpRequest) -> JsonResponse:
-    if all(part.ok for part in parts()):
+    if all(part.ok for part in _check_essentials()):
         return JsonResponse({"status": "ok"})
     response = JsonResponse({"status": "unavailable"}, status=503)
     response._has_been_logged = True  # type: ignore[attr-defined]  # Django would log each probe as a server error.

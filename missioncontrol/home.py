@@ -105,6 +105,16 @@ class Home:
         except FileNotFoundError:
             return None
 
+    def has_bot_token(self) -> bool:
+        """Whether there is a Telegram bot to run. The launcher asks this often, and has no database connection."""
+        return bool(os.environ.get("TELEGRAM_BOT_TOKEN")) or (self.path / "state" / "bot").exists()
+
+    def record_bot_token(self, *, stored: bool) -> None:
+        if stored:
+            (self.state / "bot").touch()
+        else:
+            (self.state / "bot").unlink(missing_ok=True)
+
     def record_url(self, url: str) -> None:
         draft = self.state / "url.new"
         draft.write_text(url)

@@ -26,7 +26,7 @@ class SecretHidingFormatter(logging.Formatter):
 
 def logging_config() -> dict[str, object]:
     # httpx names every URL at INFO, and a Telegram URL holds the bot's token. The rest are merely talkative.
-    quiet = ["celery", "daphne", "httpcore", "httpcore2", "httpx", "httpx2", "kombu", "mcp", "psycopg"]
+    quiet = ["celery", "daphne", "httpcore", "httpcore2", "httpx", "httpx2", "kombu", "mcp", "psycopg", "telegram"]
     return {
         "version": 1,
         "disable_existing_loggers": False,

@@ -6,7 +6,9 @@ They call Celery directly, because its own command would load Flower and Tornado
 import gc
 import os
 import resource
+import signal
 import sys
+import threading
 import warnings
 from collections.abc import Callable
 
@@ -53,6 +55,19 @@ def run_beat() -> None:
     app.Beat(quiet=True, redirect_stdouts=False, socket_timeout=None).run()
 
 
+def run_bot() -> None:
+    os.environ.update(DJANGO_SETTINGS_MODULE="missioncontrol.settings", PTB_TIMEDELTA="1")
+    import django
+    from django.utils.module_loading import import_string
+
+    django.setup()
+    serve, stop = import_string("ceo.telegram.bot.run_bot"), threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    _finish_loading()
+    serve(stop)
+
+
 def run_flower(port: str) -> None:
     os.environ["FLOWER_BASIC_AUTH"] = f"operator:{Home.current().secret('flower')}"
     from missioncontrol.celery import app
@@ -61,7 +76,13 @@ def run_flower(port: str) -> None:
     app.start(["flower", "--address=127.0.0.1", f"--port={port}"])
 
 
-ROLES: dict[str, Callable[..., None]] = {"web": run_web, "worker": run_worker, "beat": run_beat, "flower": run_flower}
+ROLES: dict[str, Callable[..., None]] = {
+    "web": run_web,
+    "worker": run_worker,
+    "beat": run_beat,
+    "bot": run_bot,
+    "flower": run_flower,
+}
 
 
 def run_role(name: str, *arguments: str) -> None:

@@ -9,7 +9,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from pydantic import Field, model_validator
 
-from agents.access.permissions import Permission, require
+from agents.access.permissions import Permission, projects_within_reach, require
 from agents.models import Project, Run
 from agents.money.allowances import allowance_id_of, draw_or_refuse
 from agents.redaction import Redactor
@@ -135,5 +135,5 @@ def _projects_of(actor: Actor) -> QuerySet[Project]:
     if not actor.is_agent:
         return Project.objects.all()
     current = Run.objects.filter(pk=actor.run_id or 0).values("project")
-    assigned = Project.objects.filter(agents=actor.agent_id).values("pk")
+    assigned = projects_within_reach(actor.agent_id).values("pk")
     return Project.objects.filter(Q(pk__in=assigned) | Q(pk__in=current))

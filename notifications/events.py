@@ -10,6 +10,7 @@ from missioncontrol.database import lock_until_commit
 from notifications import live
 from notifications.kinds import Kind
 from notifications.models import Event
+from notifications.outbox import add_notice
 
 
 class Subject(Protocol):
@@ -31,5 +32,6 @@ def record_event(
     if by.agent_id:
         ids = ids | {"agent_id": by.agent_id}
     event = Event.objects.create(kind=kind, summary=summary, actor=by.name, data=data, dedup_key=once, **ids)
+    add_notice(event.pk, kind)
     transaction.on_commit(partial(live.publish, live.EVENTS, {"type": "event", "id": event.pk, "kind": kind, **ids}))
     return event

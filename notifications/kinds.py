@@ -16,6 +16,8 @@ class Kind(StrEnum):
     TOKEN_CREATED = auto()
     STOPPED = auto()
     RESUMED = auto()
+    TELEGRAM_CHANGED = auto()
+    BRIEFING_WRITTEN = auto()
     RECAP_READ = auto()
 
     SPEND_CAP_REACHED = auto()

@@ -32,18 +32,18 @@ def draw(allowance_id: int, amount: int = 1) -> bool:
 
 def draw_or_refuse(allowance_id: int, amount: int = 1) -> None:
     if not draw(allowance_id, amount):
-        raise Refused(_exhausted(Allowance.objects.get(pk=allowance_id)), gate="allowance")
+        raise Refused(word_exhausted(Allowance.objects.get(pk=allowance_id)), gate="allowance")
 
 
 def report_exhausted(allowance_id: int, about: Subject | None = None) -> str:
     """Tell the operator, once for each time it runs out. Returns the sentence."""
     allowance = Allowance.objects.get(pk=allowance_id)
     once = f"allowance:{allowance.pk}:{allowance.refills}"
-    record_event(Kind.ALLOWANCE_EXHAUSTED, _exhausted(allowance), about=about, once=once, allowance=allowance.pk)
-    return _exhausted(allowance)
+    record_event(Kind.ALLOWANCE_EXHAUSTED, word_exhausted(allowance), about=about, once=once, allowance=allowance.pk)
+    return word_exhausted(allowance)
 
 
-def _exhausted(allowance: Allowance) -> str:
+def word_exhausted(allowance: Allowance) -> str:
     return (
         f"The allowance of {allowance.size} follow-ups (retries, reviews, messages and new work) for "
         f"{allowance.label} is used up. Only the operator can refill it."

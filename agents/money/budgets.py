@@ -89,10 +89,21 @@ def _set_standing(key: str, label: str, period: str, usd: Decimal | None, tokens
     budget = standing_budgets([key]).select_for_update().first() or Budget(
         key=key, period=period, resets_at=end_of(period)
     )
-    if (budget.usd_limit, budget.token_limit) != (usd, tokens):
+    if usual_limits(budget) != (usd, tokens):
         budget.exhausted = ""
-    budget.label, budget.usd_limit, budget.token_limit = label, usd, tokens
+        _set_limits(budget, usd, tokens)
+    budget.label = label
     budget.save()
+
+
+def usual_limits(budget: Budget) -> tuple[Decimal | None, int | None]:
+    """In dollars and in tokens, without what was added for this period."""
+    usd, tokens = budget.usd_limit, budget.token_limit
+    return usd and usd - budget.usd_extra, tokens and tokens - budget.tokens_extra
+
+
+def _set_limits(budget: Budget, usd: Decimal | None, tokens: int | None) -> None:
+    budget.usd_limit, budget.token_limit, budget.usd_extra, budget.tokens_extra = usd, tokens, Decimal(0), 0
 
 
 def turn_period(budget: Budget) -> None:
@@ -100,6 +111,7 @@ def turn_period(budget: Budget) -> None:
     if budget.lapsed:
         budget.usd_spent, budget.tokens_spent, budget.exhausted = Decimal(0), 0, ""
         budget.resets_at = end_of(budget.period)
+        _set_limits(budget, *usual_limits(budget))
         budget.save()
 
 

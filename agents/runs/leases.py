@@ -45,6 +45,7 @@ class Hold:
     """A lease, as its holder sees it."""
 
     name: str
+    watchful: bool = True
     id: uuid.UUID = field(default_factory=uuid.uuid4)
     stop: threading.Event = field(default_factory=threading.Event)
     stop_reason: StopReason | None = None
@@ -76,9 +77,12 @@ _shutting_down = threading.Event()
 
 
 @contextmanager
-def hold_lease(name: str, *, pausable: bool = True) -> Iterator[Hold]:
-    """Own the work called `name`, or raise LeaseLost. Stopping all agents interrupts only what is `pausable`."""
-    hold = Hold(name)
+def hold_lease(name: str, *, pausable: bool = True, watchful: bool = True) -> Iterator[Hold]:
+    """Own the work called `name`, or raise LeaseLost. Stopping all agents interrupts only what is `pausable`.
+
+    A lease that is not `watchful` hears of a stop later, and costs next to nothing to hold for days.
+    """
+    hold = Hold(name, watchful)
     _claimed.add(hold.id)
     try:
         if _shutting_down.is_set() or not _insert(hold, pausable):
@@ -159,7 +163,8 @@ def this_host() -> str:
 def _keep_leases() -> None:
     renewed = time.monotonic()
     while _holding.wait():
-        time.sleep(POLL_SECONDS)
+        restful = _held and not any(hold.watchful for hold in list(_held.values()))
+        time.sleep(settings.LEASE_SECONDS / 15 if restful else POLL_SECONDS)
         _holding.clear()
         if not (holds := list(_held.values())):
             renewed = time.monotonic()

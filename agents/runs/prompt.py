@@ -30,6 +30,12 @@ def build_system_prompt(agent: Agent, project: Project | None, *, duties: str, f
     )
 
 
+def build_bare_prompt(agent: Agent, duties: str) -> str:
+    """Who the agent is and nothing that it knows, for a run with a cap of a few cents."""
+    unknown = dict.fromkeys(("project", "roster", "repository_instructions", "memories"))
+    return word("agents/system.txt", agent=agent, duties=duties, **unknown)
+
+
 def _repository_instructions(files: Files) -> str:
     for name in REPOSITORY_INSTRUCTIONS:
         try:

@@ -1,5 +1,12 @@
 from django.urls import path
 
 from ceo.api.overview import overview
+from ceo.api.telegram import Briefings, pairing, telegram
+from missioncontrol.rest.resources import routes
 
-urlpatterns = [path("overview", overview)]
+urlpatterns = [
+    path("overview", overview),
+    path("telegram", telegram),
+    path("telegram/pairing", pairing),
+    *routes({"briefings": Briefings}),
+]

@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
@@ -85,31 +85,27 @@ class Hints:
         if self._receiver:
             await self.follow(set())
             self._receiver.cancel()
+            await asyncio.wait([self._receiver], timeout=REDIS_SECONDS)  # It unsubscribes as it ends.
+            await asyncio.wait([self._receiver], timeout=REDIS_SECONDS)
 
     async def _receive(self) -> None:
         while True:
             self.hear((await self._layer.receive(self._channel))["type"])
 
 
-@asynccontextmanager
-async def listening() -> AsyncIterator[Hints]:
-    hints = Hints()
-    try:
-        yield hints
-    finally:
-        await hints.close()
-
-
 async def until(group: str, look: Callable[[], T], seconds: float) -> T:
     """Return what `look` finds as soon as that is anything, or its empty answer when the time is up."""
     clock = asyncio.get_running_loop().time
     deadline = clock() + seconds
-    async with listening() as hints:
+    hints = Hints()
+    try:
         while True:
             await hints.follow({group})
             if (found := await in_thread(look)) or clock() >= deadline:
                 return found
             await hints.wait(min(POLL_SECONDS, deadline - clock()))
+    finally:
+        await hints.close()
 
 
 def block_until(group: str, look: Callable[[], T], seconds: float) -> T:

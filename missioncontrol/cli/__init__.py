@@ -32,6 +32,7 @@ COMMANDS = {
     "mcp": "mcp.serve",
     "team": "team.commands",
     "memory": "memories.commands",
+    "telegram": "telegram.commands",
     "token": "instance.token",
     "worker": "instance.worker",
     "service": "service.commands",

@@ -14,6 +14,7 @@ from missioncontrol.launcher.servers import start_servers
 from missioncontrol.launcher.supervisor import LaunchFailed, supervising
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+ROLE = [sys.executable, "-m", "missioncontrol.roles"]
 
 
 def run_instance(home: Home, *, port: int, flower_port: int | None) -> None:
@@ -39,18 +40,20 @@ def run_instance(home: Home, *, port: int, flower_port: int | None) -> None:
             print(f"Flower is at http://127.0.0.1:{flower_port}. The user is operator; the password is in {password}")
         link = fetch_login_link(home, port)
         print(f"Sign in, once, at {link}" if link else "To sign in, run `missioncontrol login`.", flush=True)
-        supervisor.wait_until(lambda: False, pause=0.1)
+        bot = Program("bot", [*ROLE, "bot"], environment)
+        while True:  # The bot is there for as long as it has a token, which settings can give and take away.
+            supervisor.keep(bot, wanted=home.has_bot_token())
+            supervisor.wait_until(lambda: home.has_bot_token() != supervisor.has(bot), pause=0.1)
 
 
 def _list_programs(environment: dict[str, str], listener: socket.socket, flower_port: int | None) -> list[Program]:
     """They stop in the opposite order: the worker first, so that its runs can still use the API as they end."""
-    role = [sys.executable, "-m", "missioncontrol.roles"]
     port, descriptor = listener.getsockname()[1], listener.fileno()
     wanted = [
-        (True, Program("web", [*role, "web", str(port), str(descriptor)], environment, pass_fds=[descriptor])),
-        (bool(flower_port), Program("flower", [*role, "flower", str(flower_port)], environment)),
-        (True, Program("beat", [*role, "beat"], environment)),
-        (True, Program("worker", [*role, "worker"], environment, seconds_to_stop=20)),
+        (True, Program("web", [*ROLE, "web", str(port), str(descriptor)], environment, pass_fds=[descriptor])),
+        (bool(flower_port), Program("flower", [*ROLE, "flower", str(flower_port)], environment)),
+        (True, Program("beat", [*ROLE, "beat"], environment)),
+        (True, Program("worker", [*ROLE, "worker"], environment, seconds_to_stop=20)),
     ]
     return [program for enabled, program in wanted if enabled]
 

@@ -43,6 +43,17 @@ class Supervisor:
         draft.write_text(json.dumps({name: [c.process.pid, c.created] for name, c in self._children.items()}))
         draft.replace(self.home.state / "children.json")
 
+    def has(self, program: Program) -> bool:
+        return program.name in self._children
+
+    def keep(self, program: Program, *, wanted: bool) -> None:
+        """Start or stop a program that is needed only some of the time."""
+        if wanted and not self.has(program):
+            self.start(program)
+        elif not wanted and self.has(program):
+            self._restart_at.pop(program.name, None)
+            self._children.pop(program.name).stop()
+
     def run(self, program: Program) -> None:
         """Run a program that has to succeed before anything else goes on."""
         self.start(program)

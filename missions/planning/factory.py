@@ -23,7 +23,7 @@ from missions.tasks.factory import (
     lock_factory,
     project_for,
     refuse_duplicate,
-    require_on_project,
+    require_reach,
     require_room,
 )
 from notifications.kinds import Kind
@@ -71,7 +71,7 @@ def propose_mission(new: NewMission, *, by: Actor) -> Mission:
 
 
 def _pass_gates(new: NewMission, project: Project, limits: FactoryLimits, by: Actor) -> None:
-    require_on_project(by.agent_id, project)
+    require_reach(by, project)
     refuse_duplicate(project.missions.all(), new.title, limits, by)
     if not by.is_agent:
         return

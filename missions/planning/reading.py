@@ -4,7 +4,7 @@ from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Subquery, T
 from django.db.models.functions import Coalesce, Concat
 from django.db.models.lookups import Exact
 
-from agents.models import Project
+from agents.access.permissions import projects_within_reach
 from missioncontrol.actor import Actor
 from missions.models import Mission, Task
 
@@ -31,4 +31,4 @@ def why_waiting(mission: Mission) -> str:
 def missions_visible_to(actor: Actor) -> QuerySet[Mission]:
     if not actor.is_agent:
         return Mission.objects.all()
-    return Mission.objects.filter(project__in=Project.objects.filter(agents=actor.agent_id))
+    return Mission.objects.filter(project__in=projects_within_reach(actor.agent_id))

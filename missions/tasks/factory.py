@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 from pydantic import Field
 
-from agents.access.permissions import Permission, require, require_operator
+from agents.access.permissions import Permission, projects_within_reach, require, require_operator
 from agents.models import Agent, Budget, Project, Run
 from agents.money.allowances import allowance_id_of, draw_or_refuse, open_allowance
 from agents.money.budgets import ExecutionLimits
@@ -123,6 +123,11 @@ def require_on_project(agent_id: int | None, project: Project) -> None:
         raise Refused(f"{agent} is not assigned to the project {project}.", gate="project_assignment")
 
 
+def require_reach(by: Actor, project: Project) -> None:
+    if by.is_agent and not projects_within_reach(by.agent_id).contains(project):
+        raise Refused(f"{by} is not assigned to the project {project}.", gate="project_assignment")
+
+
 def root_allowance_id(label: str, by: Actor) -> int:
     """The operator's work is a root cause with an allowance of its own. An agent's is paid for by what caused it."""
     if not by.is_agent or by.granted:
@@ -134,7 +139,7 @@ def root_allowance_id(label: str, by: Actor) -> int:
 
 def _pass_gates(new: NewTask, project: Project, assignee: Agent | None, by: Actor) -> None:
     limits = FactoryLimits.current()
-    require_on_project(by.agent_id, project)
+    require_reach(by, project)
     require_on_project(assignee.pk if assignee else None, project)
     refuse_duplicate(project.tasks.all(), new.title, limits, by)
     if by.is_agent:

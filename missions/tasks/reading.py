@@ -2,7 +2,8 @@
 
 from django.db.models import Q, QuerySet
 
-from agents.models import Project, Run
+from agents.access.permissions import projects_within_reach
+from agents.models import Run
 from agents.redaction import Redactor
 from missioncontrol.actor import Actor
 from missioncontrol.errors import Refused
@@ -18,7 +19,7 @@ def tasks_visible_to(actor: Actor) -> QuerySet[Task]:
     if not actor.is_agent:
         return Task.objects.all()
     own = Run.objects.get(pk=actor.run_id).task_id if actor.run_id else None
-    projects = Project.objects.filter(agents=actor.agent_id)
+    projects = projects_within_reach(actor.agent_id)
     return Task.objects.filter(Q(project__in=projects) | Q(pk=own or 0))
 
 

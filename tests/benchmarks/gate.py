@@ -17,7 +17,7 @@ from agents.runs.lifecycle import begin_run, queue_run
 from django.db import transaction
 from tests.benchmarks import milliseconds, p50
 
-agent, rates = Agent.objects.first(), rates_for("anthropic", "m", {"m": {"input": 1, "output": 5}})
+agent, rates = Agent.objects.last(), rates_for("anthropic", "m", {"m": {"input": 1, "output": 5}})
 with hold_lease("benchmark") as hold:
     with transaction.atomic():
         run = queue_run("execution", agent, "benchmark", project=agent.projects.get(), allowance_id=agent.allowance_id)

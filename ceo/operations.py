@@ -1,0 +1,114 @@
+"""The CEO's own tools. Those that decide something only ever prepare it, for the operator to confirm."""
+
+from functools import partial
+from typing import Annotated, Literal
+
+from django.core.exceptions import ObjectDoesNotExist
+from pydantic import Field
+
+from agents.access.operations import Done, operation
+from agents.access.permissions import Permission
+from agents.models import Project, Run
+from agents.money.budgets import ExecutionLimits
+from agents.policies import change_policy
+from agents.starter import CEO_ROLE
+from agents.tools import Tool
+from ceo import reports
+from ceo.inbox import read_inbox
+from ceo.overview import read_overview
+from ceo.telegram.conversation import KEY
+from chat.models import Turn
+from chat.turns.assignment import Extras, offers_extras
+from missioncontrol.actor import OPERATOR, Actor
+from missioncontrol.errors import Refused
+from missioncontrol.validation import AnyCase, Dollars, Input, Title
+from missioncontrol.wording import dollars, word
+from missions.models import Task
+from missions.operations import AboutTask
+from missions.story import find_story
+from missions.tasks import decisions
+
+IN_CHAT = [Run.Kind.CHAT]
+DollarCap = Literal["max_daily_usd", "max_monthly_usd", "max_task_usd", "max_run_usd", "max_review_usd", "max_chat_usd"]
+
+
+class Question(Input):
+    about: Title = Field(description="`task 12`, `mission 3`, `run 40` or a landed commit.")
+
+
+class Approval(AboutTask):
+    commit: str = Field(pattern=r"^[0-9a-f]{10,64}$", description="The task's work, as `explain` gives it.")
+
+
+class CapChange(Input):
+    cap: Annotated[DollarCap, AnyCase]
+    usd: Dollars
+
+
+class TaskCapChange(Input):
+    task: int
+    usd: Dollars
+
+
+def look_at_operation(_: Input) -> str:
+    inbox = read_inbox(read_overview().inbox)
+    waiting = [f"{section.title}: {'; '.join(map(str, section.rows))}" for section in inbox]
+    parts = [reports.word_status(), *waiting, reports.word_squad(), reports.word_missions(), reports.word_costs()]
+    return "\n\n".join(parts)
+
+
+def explain(question: Question) -> str:
+    try:
+        story = find_story(question.about)
+    except ObjectDoesNotExist:
+        raise Refused(f"There is no {question.about}.", gate="not_found") from None
+    task = Task.objects.filter(pk=story.id).first() if story.subject == "task" else None
+    verdict = f"\n\nIts checked work is commit {task.work_commit}." if task and task.takes_verdict else ""
+    return reports.word_story(story) + verdict
+
+
+TOOLS = (
+    Tool("look_at_operation", "What waits, who does what, the missions and the spend.", Input, look_at_operation),
+    Tool("explain", "The story of a task, mission, run or commit, with its errors and checks.", Question, explain),
+)
+
+
+@offers_extras
+def equip_ceo(turn: Turn) -> Extras | None:
+    """Only when he talks with the operator alone, as what he sees here spans every project."""
+    if turn.run.agent.role.lower() != CEO_ROLE.lower() or not turn.conversation.is_direct:
+        return None
+    telegram = turn.delivery.message.key.startswith(KEY)
+    return Extras(word("ceo/duties.txt", telegram=telegram, projects=Project.objects.order_by("pk")[:100]), TOOLS)
+
+
+# These run only for the operator, or once the operator has confirmed their exact arguments.
+prepared = partial(operation, permission=Permission.ADMINISTER, offered_in=IN_CHAT, always_asks=True)
+
+
+@prepared("approve_task")
+def approve_task(arguments: Approval, by: Actor) -> Done:
+    """Approve a task's checked work, so that it lands."""
+    task = decisions.approve_task(arguments.task, note=arguments.note, commit=arguments.commit, by=OPERATOR)
+    return Done(f"Approved {task}.", task)
+
+
+@prepared("reject_task")
+def reject_task(arguments: AboutTask, by: Actor) -> Done:
+    """Send a task's checked work back to its author. The note says what must change."""
+    task = decisions.reject_task(arguments.task, note=arguments.note, by=OPERATOR)
+    return Done(f"Sent {task} back to its author.", task)
+
+
+@prepared("change_cap")
+def change_cap(arguments: CapChange, by: Actor) -> Done:
+    """Set one of the dollar caps, from now on."""
+    change_policy(ExecutionLimits, {arguments.cap: arguments.usd}, by=OPERATOR)
+    return Done(f"Set {arguments.cap} to {dollars(arguments.usd)}.")
+
+
+@prepared("change_task_cap")
+def change_task_cap(arguments: TaskCapChange, by: Actor) -> Done:
+    """Set what one task may cost in all."""
+    task = decisions.edit_task(arguments.task, decisions.TaskChanges(max_usd=arguments.usd), by=OPERATOR)
+    return Done(f"Set the cap of {task} to {dollars(arguments.usd)}.", task)
