@@ -16,7 +16,7 @@ from chat.messages import NewMessage, post_message
 from chat.reading import Json
 from chat.steering import stop_conversation
 from chat.streaming.feed import Feed
-from chat.streaming.hints import listening
+from chat.streaming.hints import Hints
 from missioncontrol.actor import OPERATOR
 from missioncontrol.database import in_thread
 from missioncontrol.errors import Declined, Forbidden, Invalid
@@ -40,11 +40,15 @@ class ConversationConsumer(AsyncWebsocketConsumer):
             await self.close()
             return
         await self.accept()
+        self._hints, self._connected = Hints(), True
         self._following = asyncio.create_task(self._follow())
 
     async def disconnect(self, code: int) -> None:
         if self._following:
-            self._following.cancel()
+            # Asked to end, since the Redis client can swallow a cancellation and would leave it polling for ever.
+            self._connected = False
+            self._hints.hear("closed")
+            await self._following
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         try:
@@ -77,17 +81,19 @@ class ConversationConsumer(AsyncWebsocketConsumer):
         return {"type": "posted", "message": message.pk}
 
     async def _follow(self) -> None:
+        heard: set[str] = set()
         try:
-            async with listening() as hints:
-                heard: set[str] = set()
-                await hints.follow(self._feed.groups)
-                while True:
-                    await self._forward(heard)
-                    missed = await hints.follow(self._feed.groups) or self._feed.behind
-                    heard = set() if missed else await hints.wait()
+            await self._hints.follow(self._feed.groups)
+            while self._connected:
+                await self._forward(heard)
+                missed = await self._hints.follow(self._feed.groups) or self._feed.behind
+                heard = set() if missed else await self._hints.wait()
         except Exception:
-            logger.exception("A conversation's stream failed")
-            await self.close(4500)
+            if self._connected:
+                logger.exception("A conversation's stream failed")
+                await self.close(4500)
+        finally:
+            await self._hints.close()
 
     async def _forward(self, heard: set[str]) -> None:
         for event in await in_thread(self._feed.read, only_entries=heard == {"entry"}):
