@@ -6,7 +6,9 @@ from typing import ParamSpec, TypeVar
 
 from asgiref.sync import ThreadSensitiveContext, sync_to_async
 from django.conf import settings
+from django.contrib.postgres.indexes import GinIndex, OpClass
 from django.db import connection
+from django.db.models.functions import Upper
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -38,3 +40,8 @@ def lock_until_commit(name: str) -> None:
     """Let one transaction at a time do the thing called `name`."""
     with connection.cursor() as cursor:
         cursor.execute("SELECT pg_advisory_xact_lock(%s)", [zlib.crc32(name.encode())])
+
+
+def substring_index(column: str, name: str) -> GinIndex:
+    """Serves `icontains`."""
+    return GinIndex(OpClass(Upper(column), name="gin_trgm_ops"), name=name)
