@@ -3,6 +3,7 @@ from django.db import models
 from django.db.models import Q
 
 from agents.models import Agent, Allowance, Project, Run, Session
+from missioncontrol.database import substring_index
 from missions.models import Task
 
 
@@ -103,7 +104,10 @@ class Message(models.Model):
                 name="one_message_per_key",
             )
         ]
-        indexes = [models.Index(fields=["conversation", "id"], name="message_by_conversation")]
+        indexes = [
+            models.Index(fields=["conversation", "id"], name="message_by_conversation"),
+            substring_index("text", "message_by_text"),
+        ]
 
     def __str__(self) -> str:
         return f"message {self.pk}"

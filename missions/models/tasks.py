@@ -7,6 +7,7 @@ from django.db.models import Case, Q, When
 from django.db.models.functions import Upper
 
 from agents.models import Agent, Allowance, Budget, Project, Run
+from missioncontrol.database import substring_index
 from missions.models.missions import Mission
 
 
@@ -128,6 +129,8 @@ class Task(models.Model):
             GinIndex(OpClass(Upper("title"), name="gin_trgm_ops"), name="task_by_title_words"),
             models.Index(fields=["rank", "id"], condition=Q(status="queued", awaiting=""), name="task_queue"),
             models.Index(fields=["project", "title_key"], name="task_by_title_key"),
+            substring_index("title", "task_by_title_text"),
+            substring_index("description", "task_by_description_text"),
         ]
 
     def __str__(self) -> str:
