@@ -94,8 +94,23 @@ class Project(Named):
         BOTH = "both", "Another agent, then the operator"
         NONE = "none", "Nobody"
 
+    class Landing(models.TextChoices):
+        MERGE = "merge", "Merge it into the branch"
+        BRANCH = "branch", "Push a branch for each task"
+        PULL_REQUEST = "pull_request", "Open a pull request on GitHub"
+
     repo = models.CharField(max_length=1000, help_text="A path or a git URL.")
     branch = models.CharField(max_length=250, blank=True, help_text="The branch that landing moves.")
+    landing = models.CharField(max_length=20, choices=Landing, default=Landing.MERGE)
+    integration_branch = models.CharField(
+        max_length=250, blank=True, help_text="Land here instead. It follows the branch, and you promote it."
+    )
+    github_api_url = models.CharField(max_length=500, blank=True, help_text="For Enterprise: https://HOST/api/v3.")
+    github_token = EncryptedTextField(
+        blank=True,
+        validators=[RegexValidator(r"^[!-~]{8,8000}\Z", "A token is one word of at least 8 plain characters.")],
+        help_text="For pull requests. Default: the server's GITHUB_TOKEN. Agents never get it.",
+    )
     brief = text_field(help_text="Goals, non-goals and conventions. It is in every prompt about the project.")
     setup_command = text_field(help_text="Installs dependencies. It has the network and no secrets.")
     check_command = text_field(help_text="Must pass before anything lands.")
@@ -136,6 +151,11 @@ class Project(Named):
     @property
     def event_ids(self) -> dict[str, int | None]:
         return {"project_id": self.pk}
+
+    @property
+    def landing_branch(self) -> str:
+        """The branch that tasks start from and end up on."""
+        return self.integration_branch or self.branch
 
 
 class Agent(Account):

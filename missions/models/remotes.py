@@ -55,7 +55,8 @@ class Integration(models.Model):
 
     project = models.OneToOneField(Project, models.CASCADE, related_name="integration")
     report = models.TextField(blank=True)
-    promoting = models.CharField(max_length=64, blank=True, help_text="The commit that the operator has promoted.")
+    promoting = models.CharField(max_length=64, blank=True, help_text="The commit that is on its way there.")
+    promoted = hash_field()
     promotion_report = models.TextField(blank=True)
     look_at = models.DateTimeField(default=timezone.now)
 

@@ -69,6 +69,7 @@ class Task(models.Model):
         OPERATOR_REVIEW = "operator_review"
         ANSWER = "answer"
         BRANCH = "branch", "A repair of the branch"
+        HANDOVER = "handover", "People to merge it"
 
     CLOSED = (Status.DONE, Status.FAILED, Status.CANCELLED)
     OPEN = (Status.QUEUED, Status.RUNNING, Status.CHECKING, Status.IN_REVIEW, Status.MERGING, Status.BLOCKED)
@@ -112,6 +113,7 @@ class Task(models.Model):
     checked_commit = hash_field()
     approved_commit = hash_field()
     merged_commit = models.CharField(max_length=64, blank=True, db_index=True)
+    joins = models.CharField(max_length=64, blank=True, help_text="It lands as a merge with this second parent.")
     conflicts = ArrayField(models.TextField(), default=list, blank=True)
     protected_changes = ArrayField(models.TextField(), default=list, blank=True)
     merge = models.ForeignKey(Merge, models.SET_NULL, null=True, blank=True, related_name="tasks")
@@ -129,6 +131,7 @@ class Task(models.Model):
             GinIndex(OpClass(Upper("title"), name="gin_trgm_ops"), name="task_by_title_words"),
             models.Index(fields=["rank", "id"], condition=Q(status="queued", awaiting=""), name="task_queue"),
             models.Index(fields=["project", "title_key"], name="task_by_title_key"),
+            models.Index(fields=["project"], condition=~Q(joins=""), name="task_that_joins"),
             substring_index("title", "task_by_title_text"),
             substring_index("description", "task_by_description_text"),
         ]
