@@ -7,7 +7,7 @@ import threading
 import time
 import warnings
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from functools import partial
 
 from django.db import InterfaceError, OperationalError
@@ -27,7 +27,7 @@ from ceo.telegram.link import LEASE, TOKEN, adopt_bot, current_token, read_link
 from ceo.telegram.messages import SEND
 from ceo.telegram.sending import deliver, seconds_to_wait
 from ceo.telegram.updates import Json, handle_update
-from chat.streaming.hints import Hints, listening
+from chat.streaming.hints import Hints
 from missioncontrol.database import in_thread, release_connection
 from notifications import live, outbox
 
@@ -85,7 +85,9 @@ class Session:
 
     async def serve(self) -> None:
         """A message that is on its way is seen through, so that stopping never leaves one in doubt."""
-        async with listening() as hints, self._requests[0], self._requests[1]:
+        async with self._requests[0], self._requests[1], AsyncExitStack() as stack:
+            hints = Hints()
+            stack.push_async_callback(hints.close)
             polling = asyncio.create_task(self._keep(lambda: self._poll(hints)))
             sending = asyncio.create_task(self._send_until_over(hints))
             while not (self._over or polling.done() or sending.done()):

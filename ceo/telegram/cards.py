@@ -97,11 +97,11 @@ def is_on_show(row: Model) -> bool:
 
 def show_card(row: Model, card: Card | None = None, **fields: Any) -> None:
     card = card or card_of(row)
-    about = {"subject": subject_of(row), "state": state_of(row), "task_id": card.task_id}
+    about: dict[str, Any] = {"subject": subject_of(row), "state": state_of(row), "task_id": card.task_id}
     message = say(card.text, card.offers, **about, **fields)
     if card.diff_commit:
         caption = f"The diff of task {card.task_id} at {card.diff_commit[:10]}"
-        say(caption, kind=message.kind, task_id=card.task_id, diff_commit=card.diff_commit, silent=True)
+        say(caption, kind=TelegramMessage.Kind(message.kind), task_id=card.task_id, diff_commit=card.diff_commit, silent=True)
 
 
 def card_of(row: Any) -> Card:
@@ -204,8 +204,8 @@ def _link(page: str, pk: int) -> str:
 def settle_decided_cards() -> None:
     by_name = defaultdict(list)
     for message in OPEN.only("subject", "state", "created_at"):
-        name, _, pk = message.subject.partition(":")
-        by_name[name].append((int(pk), message))
+        name, _, number = message.subject.partition(":")
+        by_name[name].append((int(number), message))
     for name, cards in by_name.items():
         rows = ROWS[name].in_bulk([pk for pk, _ in cards])
         for pk, message in cards:

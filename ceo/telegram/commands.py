@@ -293,6 +293,10 @@ def resume(_: str) -> None:
 
 
 @command("help")
-def show_help(_: str = "", *, greeting: bool = False) -> None:
+def show_help(_: str) -> None:
     """This list"""
+    list_commands(greeting=False)
+
+
+def list_commands(*, greeting: bool) -> None:
     say(word("ceo/telegram/help.txt", commands=COMMANDS, ceo=ensure_ceo(), greeting=greeting))

@@ -10,7 +10,7 @@ from agents.redaction import Redactor
 from agents.runs.leases import Hold
 from ceo.models import TelegramLink, TelegramMessage
 from ceo.telegram.buttons import press
-from ceo.telegram.commands import run_command, show_help
+from ceo.telegram.commands import list_commands, run_command
 from ceo.telegram.conversation import tell_ceo
 from ceo.telegram.link import finish_pairing, lock_link
 from ceo.telegram.markup import shorten
@@ -61,6 +61,7 @@ def _act_safely(update: Json, link: TelegramLink) -> str | None:
         problem = str(missing).replace("matching query", "with that id")
     except Exception:
         logger.exception("Update %s could not be handled", update["update_id"])
+        link.refresh_from_db()  # A pairing that failed half-way must not be saved.
         problem = FAILED
     if not admitted:
         return None
@@ -69,8 +70,8 @@ def _act_safely(update: Json, link: TelegramLink) -> str | None:
 
 
 def _is_from_operator(update: Json, link: TelegramLink) -> bool:
-    sent = update.get("callback_query") or update.get("message") or {}
-    chat = sent.get("message", sent).get("chat", {})
+    sent: Json = update.get("callback_query") or update.get("message") or {}
+    chat = (sent.get("message") or sent).get("chat", {})
     return link.user_id is not None and (sent.get("from", {}).get("id"), chat.get("id")) == (link.user_id, link.chat_id)
 
 
@@ -81,7 +82,7 @@ def _pairs(message: Json, link: TelegramLink) -> bool:
         return False
     name = f"@{user['username']}" if "username" in user else user["first_name"]
     if paired := finish_pairing(link, words[1], user_id=user["id"], user_name=name, chat_id=message["chat"]["id"]):
-        show_help(greeting=True)
+        list_commands(greeting=True)
     return paired
 
 

@@ -86,7 +86,6 @@ class Hints:
             await self.follow(set())
             self._receiver.cancel()
             await asyncio.wait([self._receiver], timeout=REDIS_SECONDS)  # It unsubscribes as it ends.
-            await asyncio.wait([self._receiver], timeout=REDIS_SECONDS)
 
     async def _receive(self) -> None:
         while True:
