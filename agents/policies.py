@@ -1,5 +1,6 @@
 """Groups of settings that the operator changes while the system runs. Any app may define one."""
 
+import json
 from functools import cache
 from typing import Annotated, Any, ClassVar, Self, TypeVar
 from zoneinfo import ZoneInfo, available_timezones
@@ -10,7 +11,7 @@ from tzlocal import get_localzone_name
 
 from agents import models
 from missioncontrol.actor import Actor
-from missioncontrol.database import lock_until_commit
+from missioncontrol.database import lock_until_commit, run_sql
 from missioncontrol.errors import Forbidden
 from missioncontrol.queue import wake_waiting_work
 from missioncontrol.validation import Input, parse
@@ -34,8 +35,8 @@ class Policy(Input):
 
     @classmethod
     def current(cls) -> Self:
-        stored = models.Policy.objects.filter(name=cls.name).values_list("values", flat=True)
-        return cls.model_validate(next(iter(stored), {}))
+        stored = run_sql('SELECT "values" FROM agents_policy WHERE name = %s', cls.name)
+        return cls.model_validate(json.loads(stored[0][0]) if stored else {})
 
     def apply(self) -> None:
         """Bring rows that depend on these values into line, in the transaction that changes them."""
@@ -63,6 +64,10 @@ def change_policy(shape: type[PolicyT], changes: dict[str, Any], *, by: Actor) -
 @cache
 def _zones() -> dict[str, str]:
     return {zone.lower(): zone for zone in available_timezones()}
+
+
+def list_zones() -> list[str]:
+    return sorted(_zones().values())
 
 
 class Locale(Policy):

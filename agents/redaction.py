@@ -3,18 +3,17 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from django.conf import settings
 
-from agents.models import Agent, Project, Provider
+from missioncontrol.crypto import stored_secrets
 
 MARK = "[redacted]"
 SHORTEST = 8  # Shorter values, such as `1` or `test`, would match ordinary text.
 SECRET_VARIABLES = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "TELEGRAM_BOT_TOKEN", "DATABASE_URL", "REDIS_URL")
-# Upper apps add the secrets that they store.
-SECRET_SOURCES: list[Callable[[], Iterable[str]]] = []
+GITHUB_VARIABLES = ("GITHUB_TOKEN", "GH_TOKEN")
 
 
 class Redactor:
@@ -25,18 +24,9 @@ class Redactor:
 
     @classmethod
     def of_instance(cls) -> "Redactor":
-        """Knows every provider key, agent credential and project secret, and the server's own."""
-        return cls(
-            [
-                settings.SECRET_KEY,
-                settings.HOME.operator_token(),
-                *(os.environ.get(name, "") for name in SECRET_VARIABLES),
-                *Provider.objects.values_list("api_key", flat=True),
-                *Agent.objects.values_list("credential", flat=True),
-                *(value for held in Project.objects.values_list("secrets", flat=True) for value in held.values()),
-                *(secret for source in SECRET_SOURCES for secret in source()),
-            ]
-        )
+        """Knows every stored secret, and the server's own."""
+        variables = (os.environ.get(name, "").strip() for name in (*SECRET_VARIABLES, *GITHUB_VARIABLES))
+        return cls([settings.SECRET_KEY, settings.HOME.operator_token(), *variables, *stored_secrets()])
 
     def __call__(self, text: str) -> str:
         # Run tokens are recognised by their form, as each run has its own.

@@ -2,14 +2,16 @@
 
 import base64
 import json
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from cryptography.fernet import Fernet, InvalidToken
+from django.apps import apps
 from django.conf import settings
 from django.db import models
 from django.utils.crypto import salted_hmac
 
+from missioncontrol.database import run_sql
 from missioncontrol.errors import Refused
 
 
@@ -47,3 +49,26 @@ class EncryptedJSONField(models.JSONField):
 
     def from_db_value(self, value: str | None, *_: Any) -> Any:
         return None if value is None else json.loads(decrypt(json.loads(value)))
+
+
+def stored_secrets() -> list[str]:
+    """The value of every encrypted field of every row. An encrypted JSON field maps names to secrets."""
+    return [secret for is_json, stored in run_sql(_all_encrypted_columns()) for secret in _secrets_in(is_json, stored)]
+
+
+@cache
+def _all_encrypted_columns() -> str:
+    selects = [
+        f"SELECT true, {field.column} #>> '{{}}' FROM {model._meta.db_table}"
+        if isinstance(field, EncryptedJSONField)
+        else f"SELECT false, {field.column} FROM {model._meta.db_table}"
+        for model in apps.get_models()
+        for field in model._meta.local_fields
+        if isinstance(field, EncryptedTextField | EncryptedJSONField)
+    ]
+    return " UNION ALL ".join(selects)
+
+
+@lru_cache(maxsize=4096)
+def _secrets_in(is_json: bool, stored: str) -> list[str]:
+    return list(json.loads(decrypt(stored)).values()) if is_json else [decrypt(stored)]

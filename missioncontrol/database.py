@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from asgiref.sync import ThreadSensitiveContext, sync_to_async
 from django.conf import settings
@@ -36,10 +36,16 @@ async def in_thread(function: Callable[P, T], *arguments: P.args, **options: P.k
         return await sync_to_async(call)()
 
 
+def run_sql(statement: str, *parameters: Any) -> list[Any]:
+    """For the few statements that every run repeats, which the ORM takes longer to write than PostgreSQL to answer."""
+    with connection.cursor() as cursor:
+        cursor.execute(statement, parameters)
+        return cursor.fetchall() if cursor.description else []
+
+
 def lock_until_commit(name: str) -> None:
     """Let one transaction at a time do the thing called `name`."""
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_xact_lock(%s)", [zlib.crc32(name.encode())])
+    run_sql("SELECT pg_advisory_xact_lock(%s)", zlib.crc32(name.encode()))
 
 
 def substring_index(column: str, name: str) -> GinIndex:

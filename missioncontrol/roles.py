@@ -98,6 +98,7 @@ def run_role(name: str, *arguments: str) -> None:
 
 def _finish_loading() -> None:
     gc.freeze()
+    gc.set_threshold(20_000)  # By default the collector runs several times for each query.
     gc.enable()
 
 

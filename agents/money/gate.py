@@ -4,19 +4,34 @@ import math
 from decimal import ROUND_UP, Decimal
 
 from django.db import transaction
-from django.db.models import F
 
 from agents.llm import Interrupted, Rates, Usage
 from agents.models import Budget, Charge, Run
 from agents.money.budgets import turn_period
 from agents.runs.leases import Hold
-from missioncontrol.database import release_connection
+from missioncontrol.database import release_connection, run_sql
 from notifications.events import record_event
 from notifications.kinds import Kind
 
 USEFUL_OUTPUT = 256  # With room for fewer tokens than this, the cap is reached.
 AMPLE_OUTPUT = 4096  # Rather than squeeze in below this, wait for other calls to settle.
 LEDGER_PRECISION = Decimal("1e-10")
+
+LOCK_BUDGETS = "SELECT * FROM agents_budget WHERE id = ANY(%s) ORDER BY id FOR NO KEY UPDATE"
+BOOK = """
+    UPDATE agents_budget
+    SET usd_reserved = usd_reserved + %s, tokens_reserved = tokens_reserved + %s,
+        usd_spent = usd_spent + %s, tokens_spent = tokens_spent + %s
+    WHERE id = ANY(%s)"""
+CLOSE_CHARGE = """
+    WITH closed AS (
+        UPDATE agents_charge SET state = %s, usd = %s, tokens = %s WHERE id = %s AND state = 'reserved'
+        RETURNING run_id, usd
+    )
+    UPDATE agents_run
+    SET cost_usd = cost_usd + closed.usd, input_tokens = input_tokens + %s, cache_read_tokens = cache_read_tokens + %s,
+        cache_write_tokens = cache_write_tokens + %s, output_tokens = output_tokens + %s
+    FROM closed WHERE id = closed.run_id RETURNING id"""
 
 
 class CapReached(Exception):
@@ -37,7 +52,7 @@ def reserve(run: Run, hold: Hold, rates: Rates, *, prompt_tokens: int, max_outpu
 def reserve_now(run: Run, hold: Hold, rates: Rates, *, prompt_tokens: int, max_output: int) -> Charge | None:
     """As `reserve`, but None instead of waiting for other calls to settle."""
     with hold.fenced():
-        answer = _try_to_reserve(run, rates, prompt_tokens, max_output)
+        answer = _try_to_reserve(run, rates.up_to(prompt_tokens), prompt_tokens, max_output)
     if isinstance(answer, Budget):
         raise CapReached(answer)
     return answer
@@ -80,9 +95,7 @@ def _try_to_reserve(run: Run, rates: Rates, prompt_tokens: int, max_output: int)
         return None
     usd = (rates.worst_input * prompt_tokens + rates.worst_output * now).quantize(LEDGER_PRECISION, ROUND_UP)
     charge = Charge.objects.create(run=run, usd=usd, tokens=prompt_tokens + now, max_output=now)
-    Budget.objects.filter(pk__in=run.budget_ids).update(
-        usd_reserved=F("usd_reserved") + charge.usd, tokens_reserved=F("tokens_reserved") + charge.tokens
-    )
+    run_sql(BOOK, charge.usd, charge.tokens, 0, 0, run.budget_ids)
     return charge
 
 
@@ -133,29 +146,16 @@ def assume_spent(charge: Charge) -> None:
 
 @transaction.atomic(savepoint=False)
 def _close(charge: Charge, state: str, usd: Decimal, tokens: int, usage: Usage) -> None:
-    run = Run.objects.filter(pk=charge.run_id)
     # The run first, then its charges, then budgets: the same order as when a crashed run's charges are closed.
-    list(run.select_for_update(no_key=True).values_list("pk"))
-    if not Charge.objects.filter(pk=charge.pk, state=Charge.State.RESERVED).update(state=state, usd=usd, tokens=tokens):
-        return
-    run.update(
-        cost_usd=F("cost_usd") + usd,
-        input_tokens=F("input_tokens") + usage.input,
-        cache_read_tokens=F("cache_read_tokens") + usage.cache_read,
-        cache_write_tokens=F("cache_write_tokens") + usage.cache_write,
-        output_tokens=F("output_tokens") + usage.output,
-    )
-    _lock_budgets(charge.run)
-    Budget.objects.filter(pk__in=charge.run.budget_ids).update(
-        usd_reserved=F("usd_reserved") - charge.usd,
-        tokens_reserved=F("tokens_reserved") - charge.tokens,
-        usd_spent=F("usd_spent") + usd,
-        tokens_spent=F("tokens_spent") + tokens,
-    )
+    run_sql("SELECT FROM agents_run WHERE id = %s FOR NO KEY UPDATE", charge.run_id)
+    counts = (usage.input, usage.cache_read, usage.cache_write, usage.output)
+    if run_sql(CLOSE_CHARGE, state, usd, tokens, charge.pk, *counts):
+        _lock_budgets(charge.run)
+        run_sql(BOOK, -charge.usd, -charge.tokens, usd, tokens, charge.run.budget_ids)
 
 
 def _lock_budgets(run: Run) -> list[Budget]:
-    budgets = list(Budget.objects.filter(pk__in=run.budget_ids).select_for_update(no_key=True).order_by("pk"))
+    budgets = list(Budget.objects.raw(LOCK_BUDGETS, [run.budget_ids]))
     for budget in budgets:
         turn_period(budget)
     return budgets

@@ -14,12 +14,12 @@ from functools import cache
 
 import psutil
 from django.conf import settings
-from django.db import DatabaseError, connection, transaction
+from django.db import DatabaseError, transaction
 from django.db.models import BooleanField, ExpressionWrapper, Q
 from django.db.models.functions import Now
 
 from agents.models import Lease
-from missioncontrol.database import release_connection
+from missioncontrol.database import release_connection, run_sql
 from missioncontrol.threads import start_once
 
 POLL_SECONDS = 0.25
@@ -101,20 +101,17 @@ def hold_lease(name: str, *, pausable: bool = True, watchful: bool = True) -> It
 
 
 def _insert(hold: Hold, pausable: bool) -> bool:
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "INSERT INTO agents_lease (id, name, host, pid, process_started, expires_at, pausable, stop_reason) "
-            "VALUES (%s, %s, %s, %s, %s, now() + %s * interval '1 second', %s, '') ON CONFLICT DO NOTHING",
-            [hold.id, hold.name, this_host(), os.getpid(), _started(os.getpid()), settings.LEASE_SECONDS, pausable],
-        )
-        return bool(cursor.rowcount)
+    statement = (
+        "INSERT INTO agents_lease (id, name, host, pid, process_started, expires_at, pausable, stop_reason) "
+        "VALUES (%s, %s, %s, %s, %s, now() + %s * interval '1 second', %s, '') ON CONFLICT DO NOTHING RETURNING id"
+    )
+    holder = (this_host(), os.getpid(), _started(os.getpid()))
+    return bool(run_sql(statement, hold.id, hold.name, *holder, settings.LEASE_SECONDS, pausable))
 
 
 def pin_leases(ids: list[uuid.UUID]) -> set[uuid.UUID]:
     """Those of the leases that still exist. They cannot be removed before this transaction ends."""
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT id FROM agents_lease WHERE id = ANY(%s) FOR KEY SHARE", [ids])
-        return {lease_id for (lease_id,) in cursor.fetchall()}
+    return {lease_id for (lease_id,) in run_sql("SELECT id FROM agents_lease WHERE id = ANY(%s) FOR KEY SHARE", ids)}
 
 
 def request_stop(name: str, reason: StopReason) -> None:
