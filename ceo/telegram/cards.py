@@ -101,7 +101,13 @@ def show_card(row: Model, card: Card | None = None, **fields: Any) -> None:
     message = say(card.text, card.offers, **about, **fields)
     if card.diff_commit:
         caption = f"The diff of task {card.task_id} at {card.diff_commit[:10]}"
-        say(caption, kind=TelegramMessage.Kind(message.kind), task_id=card.task_id, diff_commit=card.diff_commit, silent=True)
+        say(
+            caption,
+            kind=TelegramMessage.Kind(message.kind),
+            task_id=card.task_id,
+            diff_commit=card.diff_commit,
+            silent=True,
+        )
 
 
 def card_of(row: Any) -> Card:

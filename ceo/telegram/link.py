@@ -63,10 +63,6 @@ def lock_link() -> TelegramLink:
     return TelegramLink.objects.select_for_update().get_or_create(pk=1)[0]
 
 
-def stored_tokens() -> list[str]:
-    return list(TelegramLink.objects.values_list("token", flat=True))
-
-
 def current_token() -> str:
     return os.environ.get(VARIABLE, "").strip() or read_link().token
 
@@ -90,7 +86,7 @@ def set_token(token: str, *, by: Actor) -> None:
 
 
 def tell_launcher() -> None:
-    settings.HOME.record_bot_token(stored=any(stored_tokens()))
+    settings.HOME.record_bot_token(stored=bool(read_link().token))
 
 
 @transaction.atomic

@@ -61,9 +61,10 @@ def _act_safely(update: Json, link: TelegramLink) -> str | None:
         problem = str(missing).replace("matching query", "with that id")
     except Exception:
         logger.exception("Update %s could not be handled", update["update_id"])
-        link.refresh_from_db()  # A pairing that failed half-way must not be saved.
         problem = FAILED
     if not admitted:
+        logger.warning("Passed over update %s: %s", update["update_id"], problem)
+        link.refresh_from_db()  # A pairing that failed half-way must not be saved.
         return None
     say(problem)
     return "" if tap else None
