@@ -3,13 +3,13 @@
 from agents.access.operations import Done, operation
 from agents.access.permissions import Permission
 from agents.models import Run
-from missioncontrol.actor import Actor
+from missioncontrol.actor import OPERATOR, Actor
 from missioncontrol.validation import Input, Text
 from missions import (
     artifacts,
     lookups,  # noqa: F401  It registers its operations.
 )
-from missions.planning import cycles, planner
+from missions.planning import cycles, planner, undoing
 from missions.planning import decisions as mission_decisions
 from missions.planning import factory as mission_factory
 from missions.tasks import decisions, factory
@@ -103,6 +103,20 @@ def retry_mission(arguments: AboutMission, by: Actor) -> Done:
     """Retry the steps that made a mission fail."""
     mission = mission_decisions.retry_mission(arguments.mission, note=arguments.note, by=by)
     return Done(f"Resumed {mission}.", mission)
+
+
+@operation("revert_task", permission=Permission.ADMINISTER, offered_in=[Run.Kind.CHAT], always_asks=True)
+def revert_task(arguments: AboutTask, by: Actor) -> Done:
+    """Undo a landed task. The note becomes a lesson for its author."""
+    task = decisions.revert_task(arguments.task, note=arguments.note, by=OPERATOR if by.granted else by)
+    return Done(f"Queued {task}.", task)
+
+
+@operation("revert_mission", permission=Permission.ADMINISTER, offered_in=[Run.Kind.CHAT], always_asks=True)
+def revert_mission(arguments: AboutMission, by: Actor) -> Done:
+    """Undo all that a mission has landed, and cancel the rest. The note becomes a lesson for its authors."""
+    mission = undoing.revert_mission(arguments.mission, note=arguments.note, by=OPERATOR if by.granted else by)
+    return Done(f"Reverting {mission}.", mission)
 
 
 @operation("attach_artifact", permission=Permission.ATTACH_ARTIFACT, offered_in=CREATES_WORK)

@@ -119,6 +119,14 @@ def cancel(mission_id: MissionId, note: Note = "", as_json: Json = False) -> Non
     _report(connect().post(f"missions/{mission_id}/cancel", note=note), as_json)
 
 
+@commands.command()
+def revert(mission_id: MissionId, note: Note = "", as_json: Json = False) -> None:
+    """Undo all that a mission has landed, newest first, and cancel the rest. The note teaches its authors."""
+    mission = connect().post(f"missions/{mission_id}/revert", note=note)
+    tasks = ", ".join(map(str, mission["reverts"]))
+    report(mission, as_json, f"Mission {mission['id']} ({mission['title']}) is being reverted. Its reverts: {tasks}.")
+
+
 def _report(mission: Row, as_json: bool) -> None:
     if "admin_request" in mission:
         return report(mission, as_json, mission["detail"])

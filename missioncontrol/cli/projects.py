@@ -24,6 +24,11 @@ Secrets = Annotated[
     list[str] | None,
     typer.Option("--secret", metavar="VARIABLE", help="Give commands this variable of yours. Name all that it needs."),
 ]
+Landing = Annotated[str | None, typer.Option(help="How work lands: merge, branch or pull_request.")]
+Integration = Annotated[str | None, typer.Option(metavar="BRANCH", help="Land here, and promote it; empty for none.")]
+Token = Annotated[
+    str | None, typer.Option("--github-token", metavar="VARIABLE", help="The variable of yours that holds the token.")
+]
 Wait = Annotated[bool, typer.Option(help="Wait for the dry run, and exit with 1 if it fails.")]
 
 commands = new_group("Register and change repositories.")
@@ -39,6 +44,9 @@ def add(
     review: Review = None,
     reviewer: Reviewer = None,
     secrets: Secrets = None,
+    landing: Landing = None,
+    integration_branch: Integration = None,
+    token: Token = None,
     settings: Settings = None,
     staff: Annotated[bool, typer.Option(help="See that it has an author and a reviewer.")] = True,
     wait: Wait = True,
@@ -49,6 +57,7 @@ def add(
     survey = api.post("projects/survey", repo=_locate(repo), branch=branch)
     remote = survey.pop("remote")
     chosen = given(name=name, setup_command=setup, check_command=check, review=review, secrets=_read_secrets(secrets))
+    chosen |= given(landing=landing, integration_branch=integration_branch, github_token=_read_token(token))
     project = api.post("projects", **survey | chosen | _name_reviewer(api, reviewer) | read_settings(settings))
     if staff:
         api.post(f"projects/{project['id']}/staff")
@@ -61,8 +70,8 @@ def add(
         "Review": project["review"],
         "Agents": sorted(agent["name"] for agent in team) or "none",
     }
-    landing = "pushes to {branch} at {repo}, with your git credentials" if remote else "moves {branch} in {repo}"
-    say(f"Registered {project['name']}. Landing a task {landing.format(**project)}.\n{details(fields)}", err=as_json)
+    effect = _describe_landing(project, remote)
+    say(f"Registered {project['name']}. Landing a task {effect}.\n{details(fields)}", err=as_json)
     if any(agent["runtime"] == "builtin" for agent in team) and not api.rows("providers"):
         advice = "Add one with `missioncontrol provider add`, or set ANTHROPIC_API_KEY before `missioncontrol up`."
         say(f"There is no provider yet, so these agents cannot work. {advice}", fg="yellow", err=as_json)
@@ -97,6 +106,9 @@ def edit(
     review: Review = None,
     reviewer: Reviewer = None,
     secrets: Secrets = None,
+    landing: Landing = None,
+    integration_branch: Integration = None,
+    token: Token = None,
     settings: Settings = None,
     wait: Wait = True,
     as_json: Json = False,
@@ -105,6 +117,7 @@ def edit(
     api = connect()
     changes = given(branch=branch, setup_command=setup, check_command=check, review=review)
     changes |= given(secrets=_read_secrets(secrets)) | _name_reviewer(api, reviewer) | read_settings(settings)
+    changes |= given(landing=landing, integration_branch=integration_branch, github_token=_read_token(token))
     project = api.patch(f"projects/{api.choose_project(name)['id']}", changes)
     if project["dry_run_status"] != "pending":
         return report(project, as_json, f"Changed {project['name']}.")
@@ -117,6 +130,25 @@ def dry_run(name: Chosen = None, wait: Wait = True, as_json: Json = False) -> No
     """Try a project's worktree, set-up and check again."""
     api = connect()
     _report_dry_run(api, api.post(f"projects/{api.choose_project(name)['id']}/dry-run"), wait, as_json)
+
+
+@commands.command()
+def promote(
+    name: Chosen = None,
+    wait: Annotated[bool, typer.Option(help="Wait for the outcome, and exit with 1 if it fails.")] = True,
+    as_json: Json = False,
+) -> None:
+    """Merge the integration branch into the main one, if the two pass the check together."""
+    api = connect()
+    project, said = api.post(f"projects/{api.choose_project(name)['id']}/promote"), ""
+    while wait and project["promoting"]:
+        if project["promotion_report"] != said:
+            say(said := project["promotion_report"], dim=True, err=as_json)
+        time.sleep(POLL_SECONDS)
+        project = api.get(f"projects/{project['id']}")
+    report(project, as_json, project["promotion_report"])
+    if wait and not project["promoted"]:
+        raise typer.Exit(1)
 
 
 @commands.command()
@@ -152,6 +184,15 @@ def _locate(repo: str) -> str:
     return str(Path(repo).resolve()) if is_path else repo
 
 
+def _describe_landing(project: Row, remote: bool) -> str:
+    repo, branch = project["repo"], project["integration_branch"] or project["branch"]
+    if not remote:
+        return f"moves {branch} in {repo}" if project["landing"] == "merge" else f"adds a branch to {repo}"
+    what = f"to {branch} at {repo}" if project["landing"] == "merge" else f"a branch of its own to {repo}"
+    then = f", and opens a pull request into {branch}" if project["landing"] == "pull_request" else ""
+    return f"pushes {what}, with your git credentials{then}"
+
+
 def _describe_command(command: str, missing: str, option: str) -> str:
     hint = f"  ({'suggested; change it' if command else 'set it'} with `project edit {option}`)" if option else ""
     return (command or missing) + hint
@@ -165,3 +206,9 @@ def _read_secrets(names: list[str] | None) -> Row | None:
     if missing := [name.partition("=")[0] for name in names or [] if name not in os.environ]:
         raise Failed(f"--secret takes the name of a variable that is set in your environment, and {missing[0]} is not.")
     return {name: os.environ[name] for name in names} if names else None
+
+
+def _read_token(variable: str | None) -> str | None:
+    if variable and variable not in os.environ:  # It is not repeated, as it may be the token itself.
+        raise Failed("--github-token takes the name of a variable that is set in your environment, such as GH_TOKEN.")
+    return variable and os.environ[variable].strip()

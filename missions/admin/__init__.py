@@ -1,3 +1,3 @@
-from missions.admin import missions, pipeline, projects, tasks
+from missions.admin import missions, pipeline, projects, remotes, tasks
 
-__all__ = ["missions", "pipeline", "projects", "tasks"]
+__all__ = ["missions", "pipeline", "projects", "remotes", "tasks"]

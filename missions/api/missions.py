@@ -11,7 +11,7 @@ from rest_framework.response import Response
 from agents.api.control import PENDING, answer_operation
 from missioncontrol.rest.resources import Note, Resource, Shape, money
 from missioncontrol.validation import parse
-from missions.models import Mission, Step
+from missions.models import Mission, Step, Task
 from missions.planning.decisions import MissionChanges, edit_mission
 from missions.planning.factory import NewMission
 from missions.planning.reading import WHY_WAITING, missions_visible_to
@@ -31,6 +31,7 @@ class MissionSerializer(Shape):
     cost_usd = money()
     max_usd = money(allow_null=True)
     steps = StepSerializer(many=True)
+    reverts = serializers.ListField(child=serializers.IntegerField(), help_text="The tasks that undo its steps.")
 
     class Meta:
         model = Mission
@@ -60,6 +61,7 @@ class Missions(Resource):
         "cost_usd": F("budget__usd_spent"),
         "max_usd": F("budget__usd_limit"),
         "why_waiting": WHY_WAITING,
+        "reverts": ArraySubquery(Task.objects.filter(reverts__mission=OuterRef("pk")).order_by("pk").values("pk")),
         "steps": ArraySubquery(
             Step.objects.filter(mission=OuterRef("pk"))
             .order_by("number")
@@ -99,3 +101,9 @@ class Missions(Resource):
     def retry(self, request: Request, pk: str) -> Response:
         """Retry the steps that made it fail."""
         return answer_operation(self, "retry_mission", {**request.data, "mission": pk})
+
+    @extend_schema(request=Note)
+    @action(["POST"], detail=True)
+    def revert(self, request: Request, pk: str) -> Response:
+        """Undo all that it has landed, newest first, and cancel the rest. `reverts` lists the tasks that do so."""
+        return answer_operation(self, "revert_mission", {**request.data, "mission": pk})

@@ -14,16 +14,23 @@ from missioncontrol.rest.resources import Shape
 from missioncontrol.validation import Input, Text, parse
 from missions.models import DryRun
 from missions.projects import request_dry_run, save_project, staff_project, survey_repository
+from missions.remotes.integration import promote
 
 
 class ProjectSerializer(Shape):
     dry_run_status = serializers.ChoiceField(DryRun.Status.choices, read_only=True)
     dry_run_report = serializers.CharField(read_only=True)
+    integration_report = serializers.CharField(read_only=True, allow_null=True)
+    promoting = serializers.CharField(read_only=True, allow_null=True, help_text="The commit, until it has an outcome.")
+    promoted = serializers.CharField(
+        read_only=True, allow_null=True, help_text="The commit, if the last one succeeded."
+    )
+    promotion_report = serializers.CharField(read_only=True, allow_null=True)
 
     class Meta:
         model = Project
         fields = "__all__"
-        extra_kwargs = {"secrets": {"write_only": True}}
+        extra_kwargs = {"secrets": {"write_only": True}, "github_token": {"write_only": True}}
 
 
 class Repository(Input):
@@ -31,11 +38,20 @@ class Repository(Input):
     branch: Text = ""
 
 
+class Promotion(Input):
+    commit: Text = ""
+
+
 class Projects(Editable):
     queryset = Project.objects.all()
     serializer_class = ProjectSerializer
     filterset_fields = ["name", "repo"]
-    computed = {"dry_run_status": F("dry_run__status"), "dry_run_report": F("dry_run__report")}
+    computed = {
+        "dry_run_status": F("dry_run__status"),
+        "dry_run_report": F("dry_run__report"),
+        "integration_report": F("integration__report"),
+        **{name: F(f"integration__{name}") for name in ("promoting", "promoted", "promotion_report")},
+    }
 
     def save(self, row: Project, related: dict[str, Any]) -> None:
         save_project(row, by=self.actor)
@@ -60,3 +76,10 @@ class Projects(Editable):
         project = Project.objects.get(pk=pk)
         request_dry_run(project, by=self.actor)
         return self.answer(project)
+
+    @extend_schema(request=Promotion)
+    @action(["POST"], detail=True)
+    def promote(self, request: Request, pk: str) -> Response:
+        """Start merging the integration branch into the main one. With `commit`, only if that is still its tip."""
+        commit = parse(Promotion, request.data).commit
+        return self.answer(promote(Project.objects.get(pk=pk), commit=commit, by=self.actor))

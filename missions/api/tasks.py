@@ -1,5 +1,5 @@
 from django.contrib.postgres.expressions import ArraySubquery
-from django.db.models import F, OuterRef, Q, QuerySet
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 from django.http import StreamingHttpResponse
 from django_filters import rest_framework as filters
 from drf_spectacular.utils import extend_schema, inline_serializer
@@ -14,11 +14,13 @@ from missioncontrol.rest.downloads import send_file
 from missioncontrol.rest.resources import Note, Resource, Shape, money
 from missioncontrol.validation import Text, parse
 from missions.artifacts import BINDINGS
-from missions.models import Check, Review, Task
+from missions.models import Check, Handover, Review, Task
 from missions.tasks import decisions
 from missions.tasks.bundles import bundle_work
 from missions.tasks.factory import NewTask
 from missions.tasks.reading import diff_of, tasks_visible_to
+
+HANDOVERS = Handover.objects.filter(task=OuterRef("pk")).order_by("-pk")
 
 
 class TaskSerializer(Shape):
@@ -26,6 +28,8 @@ class TaskSerializer(Shape):
     max_usd = money(allow_null=True)
     evidence = serializers.ListField(child=serializers.IntegerField())
     artifact = serializers.IntegerField(allow_null=True, help_text="A research task's report.")
+    branch = serializers.CharField(allow_null=True, help_text="Its own, where people merge the project's work.")
+    pull_request = serializers.CharField(allow_null=True, help_text="A URL.")
 
     class Meta:
         model = Task
@@ -40,7 +44,7 @@ class TaskSerializer(Shape):
                 "contributor_ids",
                 "feedback",
             ),
-            *("checked_commit", "approved_commit", "conflicts", "merge", "budget"),
+            *("checked_commit", "approved_commit", "conflicts", "joins", "merge", "budget"),
         ]
 
 
@@ -83,6 +87,8 @@ class Tasks(Resource):
         "depends_on": ArraySubquery(Task.depends_on.through.objects.filter(from_task=OuterRef("pk")).values("to_task")),
         "evidence": ArraySubquery(BINDINGS.filter(task=OuterRef("pk")).values("artifact")),
         "artifact": F("result"),
+        "branch": Subquery(HANDOVERS.values("branch")[:1]),
+        "pull_request": Subquery(HANDOVERS.exclude(url="").values("url")[:1]),
     }
 
     def get_queryset(self) -> QuerySet[Task]:

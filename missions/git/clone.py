@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 from contextlib import suppress
+from copy import copy
+from dataclasses import replace
 from pathlib import Path
 
 from missions.git import slots
@@ -25,6 +27,12 @@ class Clone(Store):
         super().__init__(folder)
         self.source = Source(source, branch, is_remote(source))
 
+    def beside(self, branch: str) -> "Clone":
+        """The same clone, following a second branch of the source."""
+        other = copy(self)
+        other.source = replace(self.source, branch=branch, aside=True)
+        return other
+
     def tip(self) -> str:
         """The commit that the source's branch is at now, which the clone then has."""
         tip, known = read_tip(self, self.source), self._known_tip()
@@ -32,7 +40,7 @@ class Clone(Store):
             self._fetch_history(tip)
         elif tip != known:
             fetch(self, self.source, tip)
-            self.keep(KNOWN_TIP, tip)
+            self.keep(self._known_ref, tip)
         return tip
 
     def latest_tip(self) -> str:
@@ -64,7 +72,7 @@ class Clone(Store):
             if tip != old:
                 raise BranchMoved(f"{self.source.branch} moved from {old[:12]} to {tip[:12]}.") from None
             raise
-        self.keep(KNOWN_TIP, new)
+        self.keep(self._known_ref, new)
 
     def collect_garbage(self) -> None:
         self._fetch_tags()
@@ -82,15 +90,19 @@ class Clone(Store):
         """Remove the idle slots that come after the first `keep` of each pool."""
         slots.trim(self, self.source, keep, unavailable)
 
+    @property
+    def _known_ref(self) -> str:
+        return "refs/source/aside" if self.source.aside else KNOWN_TIP
+
     def _known_tip(self) -> str:
-        return read_or_empty(self.git_dir / KNOWN_TIP)
+        return read_or_empty(self.git_dir / self._known_ref)
 
     def _fetch_history(self, tip: str) -> None:
         # The lock only spares everyone from downloading the same history at once; fetching without it is safe.
         with wait_for_lock(self.folder / "fetch.lock", FIRST_FETCH_PATIENCE):
             if self._known_tip() != tip:
                 fetch(self, self.source, tip)
-                self.keep(KNOWN_TIP, tip)
+                self.keep(self._known_ref, tip)
                 self._fetch_tags()
 
     def _fetch_tags(self) -> None:

@@ -45,7 +45,7 @@ class Landing:
         self.source = source
         self.lock_fd = lock_fd
         self.root = Path(source.location)
-        self.journal = store.folder / "landing.json"
+        self.journal = store.folder / ("landing-aside.json" if source.aside else "landing.json")
 
     def move_branch(self, old: str, new: str) -> None:
         self._recover()

@@ -27,6 +27,7 @@ class Source:
     location: str
     branch: str
     remote: bool
+    aside: bool = False  # Not the branch that tasks are built on.
 
     @property
     def ref(self) -> str:
@@ -60,6 +61,12 @@ def explain_failure(source: Source, output: Output) -> GitError:
 
 
 def read_tip(store: Store, source: Source) -> str:
+    if tip := find_tip(store, source):
+        return tip
+    raise Rejected(f"{source.location} has no branch {source.branch}. Restore it, or change the project's branch.")
+
+
+def find_tip(store: Store, source: Source) -> str:
     if source.remote:
         output = transport(store).run("ls-remote", "--", source.location, source.ref, ok=None, seconds=CONTACT_SECONDS)
     else:
@@ -67,9 +74,7 @@ def read_tip(store: Store, source: Source) -> str:
         output = git_in(Path(source.location)).run(*listing, ok=None)
     if output.status:
         raise explain_failure(source, output)
-    if tip := _parse_refs(output).get(source.ref):
-        return tip
-    raise Rejected(f"{source.location} has no branch {source.branch}. Restore it, or change the project's branch.")
+    return _parse_refs(output).get(source.ref, "")
 
 
 def fetch(store: Store, source: Source, wanted: str, *options: str) -> None:

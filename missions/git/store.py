@@ -124,7 +124,11 @@ class Store:
             if not path.exists():
                 raise
 
+    def require(self, *commits: str) -> None:
+        """Called before commits are read, for a store that can obtain those which it lacks."""
+
     def files(self, commit: str) -> CommitFiles:
+        self.require(commit)
         return CommitFiles(self.git, commit)
 
     def tree_of(self, commit: str) -> str:
@@ -137,13 +141,14 @@ class Store:
         return parents[0]
 
     def is_ancestor(self, ancestor: str, commit: str) -> bool:
+        self.require(ancestor, commit)
         return self.git.run("merge-base", "--is-ancestor", ancestor, commit, ok=(0, 1)).status == 0
 
     def has_commit(self, commit: str) -> bool:
         return self.git.run("cat-file", "-e", f"{commit}^{{commit}}", ok=None).status == 0
 
-    def commit(self, tree: str, parent: str, message: str, author: str) -> str:
-        """`author` is a name, or `Name <email>`."""
+    def commit(self, tree: str, parent: str, message: str, author: str, *, joins: str = "") -> str:
+        """`author` is a name, or `Name <email>`. `joins` is a second parent."""
         name, _, email = author.replace("\0", "").partition("<")
         git = self.git.with_env(
             GIT_AUTHOR_NAME=name if name.strip(" \t\n.,:;>\"'\\") else COMMITTER,  # Git refuses bare punctuation.
@@ -152,7 +157,8 @@ class Store:
             GIT_COMMITTER_EMAIL=EMAIL,
         )
         text = message.replace("\0", "").rstrip() + "\n"
-        return git.run("commit-tree", tree, "-p", parent, stdin=text.encode(errors="replace")).line
+        parents = ("-p", parent, "-p", joins) if joins else ("-p", parent)
+        return git.run("commit-tree", tree, *parents, stdin=text.encode(errors="replace")).line
 
     def keep(self, ref: str, commit: str) -> None:
         """Point a ref at a commit. Refs are never packed, so this needs no lock that a kill could leave behind."""
@@ -172,6 +178,7 @@ class Store:
 
     def replay(self, base: str, work: str, onto: str) -> Replayed:
         """Apply the change from `base` to `work` on `onto`. With conflicts, the tree holds conflict markers."""
+        self.require(base)
         if onto == base:
             return Replayed(self.tree_of(work), [])
         sides = [self._as_child_of(base, side) for side in (onto, work)]
@@ -182,6 +189,7 @@ class Store:
         return Replayed(tree, paths)
 
     def entries(self, base: str, work: str) -> list[Entry]:
+        self.require(base, work)
         return parse_entries(self.git.run("diff-tree", "-r", "-z", "--no-renames", base, work).fields)
 
     def changes(self, base: str, work: str) -> list[Change]:
@@ -189,6 +197,7 @@ class Store:
 
     def diff(self, base: str, work: str, limit: int) -> str:
         """The patch, cut visibly after `limit` bytes."""
+        self.require(base, work)
         output = self.git.run("diff-tree", "-r", "--patch", "--find-renames", base, work, limit=limit)
         if not output.truncated:
             return as_text(output.data)
@@ -199,6 +208,7 @@ class Store:
         """Those of `paths` that still hold conflict markers."""
         if not paths:
             return []
+        self.require(work)
         output = self.git.run("grep", "-lzE", "^(<{7}|>{7})( |$)", work, "--", *paths, ok=(0, 1))
         return [as_text(name).removeprefix(f"{work}:") for name in output.fields]
 
@@ -222,6 +232,7 @@ class Store:
         return commit if parents == [base] else self.commit(tree, base, "Replay", COMMITTER)
 
     def _header(self, commit: str) -> tuple[str, ...]:
+        self.require(commit)
         read = _read_header if OBJECT_ID.fullmatch(commit) else _read_header.__wrapped__
         return read(self.git_dir, commit)
 

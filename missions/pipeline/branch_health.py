@@ -62,7 +62,8 @@ def failure_of_branch(project: Project, hold: Hold, commit: str) -> Check | None
             return None if known[0].passed else known[0]
         failure = check_cleanly(project, hold, Check.Stage.BRANCH, commit)
     if failure and (green := last_green(project)):
-        summary = f"The branch {project.branch} of {project} is broken at {commit[:10]}. {describe_failure(failure)}"
+        branch = project.landing_branch
+        summary = f"The branch {branch} of {project} is broken at {commit[:10]}. {describe_failure(failure)}"
         record_event(Kind.BRANCH_BROKEN, limits.cut(summary, 1500), about=project, once=f"broken after:{green.pk}")
     return failure
 

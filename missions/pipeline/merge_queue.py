@@ -18,6 +18,7 @@ from missions.models import Check, Merge, Task
 from missions.pipeline.branch_health import check_cleanly, failure_of_branch, recent_checks, wait_for_repair
 from missions.pipeline.landing import Candidate, decide_landing, explain_wait, finish_landing, lock_unchanged
 from missions.pipeline.workspace import clone_of, describe_failure
+from missions.remotes.offering import build_offer, decide_offer, resume_offer
 from missions.tasks.states import Status, block, move, pay_for_another_round, send_back, tell
 from notifications.kinds import Kind
 
@@ -59,7 +60,10 @@ class MergeQueue:
         clone = clone_of(project)
         try:
             merge = Merge.objects.filter(project=project, status=Merge.Status.PENDING).first()
-            if merge := merge or self._prepare(project, clone, tasks):
+            if not merge and project.landing != Project.Landing.MERGE:
+                tasks = tasks[:1]
+                self._offer(project, clone, tasks[0])
+            elif merge := merge or self._prepare(project, clone, tasks):
                 return finish_landing(merge, clone, self._hold)
         except MustWait as wait:
             explain_wait(self._hold, project.pk, str(wait), remote=clone.source.remote)
@@ -85,6 +89,16 @@ class MergeQueue:
             self._blame(batch[0].task, failure, tip)
         return None
 
+    def _offer(self, project: Project, clone: Clone, task: Task) -> None:
+        """People merge these in any order, so each is checked alone."""
+        if resume_offer(self._hold, task) or not (built := self._build(clone, clone.tip(), [task])):
+            return
+        if offer := build_offer(self._hold, clone, built[0], _message(task)):
+            if failure := self._check(project, clone, [offer]):
+                self._blame(task, failure, offer.parent)
+            else:
+                decide_offer(self._hold, offer)
+
     def _blame(self, task: Task, failure: Check, tip: str) -> None:
         # Work that passed on this very tip in its author's slot claims to repair it, and so answers for the failure.
         broken = task.base_commit != tip and failure_of_branch(task.project, self._hold, tip)
@@ -102,9 +116,10 @@ class MergeQueue:
         for task in tasks:
             parent = batch[-1].commit if batch else tip
             replayed = clone.replay(task.base_commit, task.approved_commit, parent)
-            if not replayed.conflicts and replayed.tree != clone.tree_of(parent):
+            if not replayed.conflicts and (task.joins or replayed.tree != clone.tree_of(parent)):
                 author = task.author.name if task.author else task.created_by
-                batch.append(Candidate(task, parent, clone.commit(replayed.tree, parent, _message(task), author)))
+                commit = clone.commit(replayed.tree, parent, _message(task), author, joins=task.joins)
+                batch.append(Candidate(task, parent, commit))
             elif not batch:
                 self._turn_away(task, replayed.conflicts)
         return batch

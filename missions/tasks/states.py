@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from agents.models import Agent, Budget
@@ -12,7 +12,7 @@ from agents.money.budgets import ExecutionLimits
 from agents.runs.recovery import resolve_cases
 from missioncontrol.actor import SYSTEM, Actor
 from missioncontrol.queue import enqueue_on_commit, wake_waiting_work
-from missions.models import Task
+from missions.models import Handover, Task
 from notifications.events import record_event
 from notifications.kinds import Kind
 
@@ -49,19 +49,25 @@ def move(task: Task, status: Status, *, awaiting: str = "", why: str = "", **fie
     for name, value in (cleared | changes | fields).items():
         setattr(task, name, value)
     task.save()
-    if status == Status.MERGING:
+    if status == Status.MERGING and not awaiting:
         enqueue_on_commit("missions.jobs.merge", task.project_id)
     elif status == Status.QUEUED or awaiting == Awaiting.AGENT_REVIEW:
         wake_waiting_work()
 
 
 def enqueue_task(task: Task) -> None:
-    """Queue a task, behind whichever of its dependencies are not done."""
-    dependencies = list(task.depends_on.exclude(status=Status.DONE).order_by("pk").only("title", "status"))
+    """Queue a task, behind whichever of its dependencies are not done, or are on a branch that is yet to be merged."""
+    unmerged = Handover.objects.filter(status=Handover.Status.OPEN)
+    missing = task.depends_on.filter(~Q(status=Status.DONE) | Q(pk__in=unmerged.values("task")))
+    dependencies = list(missing.order_by("pk").only("title", "status"))
     if not dependencies:
-        move(task, Status.QUEUED)
-    elif dead := [other for other in dependencies if other.status in Task.CLOSED]:
+        is_ready_revert = task.awaiting == Awaiting.DEPENDENCY and task.reverts_id and task.approved_commit
+        move(task, Status.MERGING if is_ready_revert else Status.QUEUED)
+    elif dead := [other for other in dependencies if other.status in (Status.FAILED, Status.CANCELLED)]:
         why = f"It depends on {dead[0]}, which is {dead[0].status}. Retry that task, or cancel this one."
+        move(task, Status.QUEUED, awaiting=Awaiting.DEPENDENCY, why=why)
+    elif pushed := [other for other in dependencies if other.status == Status.DONE]:
+        why = f"It depends on {pushed[0]}, and starts once the {unmerged.filter(task=pushed[0]).first()} is merged."
         move(task, Status.QUEUED, awaiting=Awaiting.DEPENDENCY, why=why)
     else:
         why = f"It depends on {', '.join(map(str, dependencies[:5]))}{', and more' if dependencies[5:] else ''}."
@@ -107,8 +113,16 @@ def send_back(task: Task, cause: str, feedback: str = "", *, back_off: bool = Fa
         move(task, Status.QUEUED)
 
 
+def look_at_handover(task: Task) -> None:
+    """Have the task's branch or pull request, if it has one, seen to at once."""
+    if task.handovers.filter(status=Handover.Status.OPEN).update(look_at=timezone.now(), active_at=timezone.now()):
+        enqueue_on_commit("missions.jobs.follow_handovers", task.project_id)
+
+
 def close(task: Task, status: Status, *, why: str = "") -> None:
     move(task, status, why=why)
     if status != Status.FAILED:
         resolve_cases(task.subject, f"The task is {status}.")
+    if status == Status.CANCELLED:
+        look_at_handover(task)
     update_dependents(task)
