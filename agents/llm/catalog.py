@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache
@@ -47,6 +47,20 @@ class Rates:
         for count, tiers in zip(astuple(usage), prices, strict=True):
             total += count * next((price for start, price in reversed(tiers) if usage.prompt > start), tiers[0][1])
         return total / MILLION
+
+    def up_to(self, prompt_tokens: int) -> "Rates":
+        """Without the tiers that a prompt of at most this size cannot reach."""
+
+        def reachable(tiers: Tiers) -> Tiers:
+            return tuple((start, price) for start, price in tiers if start < max(prompt_tokens, 1))
+
+        return replace(
+            self,
+            input=reachable(self.input),
+            cache_read=reachable(self.cache_read),
+            cache_write=reachable(self.cache_write),
+            output=reachable(self.output),
+        )
 
     @property
     def worst_input(self) -> Decimal:
