@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from agents.access.operations import tools_for
 from agents.llm import Interrupted, ModelError, Reply, ToolOutput, UserText
+from agents.models import Run
 from agents.runs.lifecycle import Ending, Outcome
 from agents.runs.rate_limits import pause_account
 from agents.runs.transcript import Kind
@@ -14,6 +15,8 @@ from agents.tools import Tool, Toolbox, WorktreeFiles, reading_tools, shell_tool
 from missioncontrol.database import release_connection
 from missioncontrol.wording import word
 
+CUT_OFF = "\n\n[Cut off at the output limit.]"
+
 
 def work(context: Context) -> Outcome:
     try:
@@ -22,7 +25,9 @@ def work(context: Context) -> Outcome:
         if error.failure == "rate_limit":
             pause_account(context.run, context.redact(str(error)), seconds=error.retry_after)
             return Outcome(Ending.RATE_LIMIT, str(error))
-        return Outcome(Ending.ERROR if error.failure == "transient" else Ending.CONFIGURATION, str(error))
+        # One request that is too long is no reason to pause the agent, as a fault of configuration does.
+        this_run_only = error.failure in ("transient", "context_full")
+        return Outcome(Ending.ERROR if this_run_only else Ending.CONFIGURATION, str(error))
 
 
 def _loop(context: Context) -> Outcome:
@@ -35,9 +40,12 @@ def _loop(context: Context) -> Outcome:
             return Outcome(Ending.ERROR, "The model refused to go on.", reply.text)
         if reply.tool_calls:
             progress.note(reply.tool_calls, _use_tools(context, dialogue, tools, reply))
-        elif conclude_with or reply.stop == "pause":
+        elif conclude_with or reply.stop == "pause" or (reply.stop == "length" and context.run.kind == Run.Kind.THINK):
             progress.note_idle_reply()
             dialogue.add(UserText(word("agents/correction.txt", cut_off=reply.stop == "length", tool=conclude_with)))
+        elif reply.stop == "length" and context.run.kind == Run.Kind.CHAT:
+            context.transcript.stream(Kind.TEXT, CUT_OFF)
+            return Outcome(Ending.FINISHED, text=reply.text + CUT_OFF)
         else:
             return Outcome(Ending.FINISHED, text=reply.text)
         if tools.ended:
@@ -46,7 +54,7 @@ def _loop(context: Context) -> Outcome:
             return replace(halt, text=reply.text)
         if guidance := context.redact(context.inbox.drain()):
             context.transcript.add(Kind.GUIDANCE, guidance)
-            dialogue.add(UserText(guidance))
+            dialogue.guide(guidance)
 
 
 def _tools(context: Context) -> list[Tool]:

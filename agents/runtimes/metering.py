@@ -9,11 +9,13 @@ from agents import llm
 from agents.llm import Interrupted, ModelError, Reply, Request
 from agents.models import Run
 from agents.money import gate
+from agents.runs.capacity import CONVERSATIONAL
 from agents.runs.transcript import Kind
 from agents.runtimes.assignment import Context
 from missioncontrol.database import release_connection
 
 RETRY_SECONDS = (0.5, 2, 8, 20)
+OUTAGE_SECONDS = (45,) * 12  # Giving up sooner would let a short outage use all of a task's attempts.
 LONGEST_WAIT_SECONDS = 60  # A longer rate limit ends the run, which frees its place.
 MAX_OUTPUT = 16_000
 
@@ -40,18 +42,25 @@ class MeteredModel:
 
     def ask(self, request: Request, *, quietly: bool = False) -> Reply:
         """One reply, trying again a few times after a transient failure or a short rate limit."""
-        for pause in RETRY_SECONDS:
+        pauses, long_pauses = iter(RETRY_SECONDS), iter(OUTAGE_SECONDS)
+        while True:
             try:
                 return self._try(request, quietly)
             except ModelError as error:
+                pause = next(pauses, 0) or (next(long_pauses, 0) if self._can_sit_out(error) else 0)
                 wait = error.retry_after or pause * random.uniform(1, 1.25)
-                if error.failure not in ("transient", "rate_limit") or wait > LONGEST_WAIT_SECONDS:
+                if not pause or error.failure not in ("transient", "rate_limit") or wait > LONGEST_WAIT_SECONDS:
                     raise
                 self._context.transcript.add(Kind.NOTE, f"{error} Trying again in {wait:.1f} s.")
             release_connection()
             if self._context.hold.stop.wait(wait):
                 raise Interrupted
-        return self._try(request, quietly)
+
+    def _can_sit_out(self, error: ModelError) -> bool:
+        """Trying again is free, nobody is waiting for the answer, and no second model could take over."""
+        run = self._context.run
+        has_second = run.agent.fallback_provider_id or run.agent.fallback_model
+        return error.failure == "transient" and error.rejected and run.kind not in CONVERSATIONAL and not has_second
 
     def _try(self, request: Request, quietly: bool) -> Reply:
         context, size = self._context, llm.request_bytes(request)

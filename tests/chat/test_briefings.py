@@ -335,3 +335,9 @@ def test_more_turns_than_database_connections_can_end_at_once(workers, rita, mod
     workers.drain()
 
     assert [turn.status for turn in Turn.objects.all()] == ["completed"] * together.parties
+
+
+def test_a_reply_that_is_cut_off_says_so(ask, briefing, model_server):
+    model_server.script(say("Some words. " * 100, output_tokens=100_000))
+
+    assert ask(briefing)["text"].endswith("[Cut off at the output limit.]")

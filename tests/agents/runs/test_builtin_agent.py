@@ -199,3 +199,56 @@ def test_secrets_reach_neither_the_model_nor_the_transcript(workers, project, mo
     for text in (transcript, model_server.requests[-1].text):
         assert "PASSWORD=[redacted]" in text
         assert model_server.api_key not in text
+
+
+def test_an_outage_that_outlasts_the_quick_retries_uses_no_attempt(workers, project, model_server, monkeypatch):
+    monkeypatch.setattr("agents.runtimes.metering.OUTAGE_SECONDS", (0.01,) * 3)
+    model_server.script(WRITE, *[fail(529)] * 5, SUBMIT)
+    task = make_task(project)
+
+    workers.drain()
+
+    assert (fresh(task).status, Run.objects.count()) == ("done", 1)
+
+
+def test_a_request_that_is_too_long_for_the_model_is_cut_and_pauses_nobody(workers, project, model_server, builder):
+    model_server.context_window = 15_000
+    model_server.script(WRITE, SUBMIT)
+    task = make_task(project, description="Some words. " * 8000 + "The end.")
+
+    workers.drain()
+
+    assert (fresh(task).status, fresh(builder).paused_reason) == ("done", "")
+    assert "characters cut" in model_server.requests[-1].text
+    assert "The end." in model_server.requests[-1].text
+
+
+def test_guidance_and_the_last_steps_outlast_a_compaction_whose_summary_is_empty(
+    workers, project, model_server, repository
+):
+    repository.commit({f"{name}.log": "some words here\n" * 1200 for name in "abcd"})
+    model_server.context_window = 15_000
+    unread = iter([WRITE, *(call("read_file", path=f"{name}.log") for name in "abcd"), SUBMIT])
+    task = make_task(project)
+
+    def respond(seen):
+        if seen.tool_names and (step := next(unread)) is WRITE:
+            guide_task(task.pk, "Look in v2.", by=OPERATOR)
+        return step if seen.tool_names else say("")
+
+    model_server.respond(respond)
+    workers.drain()
+
+    request, notes = Run.objects.get().packets.latest("pk").turns[0]["text"].split("# Your notes so far")
+    assert "Look in v2." in request
+    assert "some words here" in notes
+
+
+def test_the_model_is_asked_to_reason_about_a_task(workers, project, model_server):
+    model_server.script(WRITE.but(reasoning="It needs a file."), SUBMIT)
+    make_task(project)
+
+    workers.drain()
+
+    assert all(seen.body["thinking"] for seen in model_server.requests)
+    assert model_server.requests[-1].reasoning == ["It needs a file."]

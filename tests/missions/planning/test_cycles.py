@@ -138,3 +138,12 @@ def test_an_agent_without_a_project_cannot_think(api):
     answer = api.send("post", f"/api/agents/{make_agent().pk}/think")
 
     assert (answer.status_code, answer.json()["gate"]) == (409, "project_assignment")
+
+
+def test_a_proposal_that_is_cut_off_is_asked_for_again(thinker, model_server, later):
+    proposal = call("propose_mission", title="Add a licence")
+    model_server.script(proposal.but(output_tokens=100_000), proposal)
+
+    later()
+
+    assert Mission.objects.get().title == "Add a licence"
