@@ -56,10 +56,12 @@ class ExecutionLimits(Policy):
             int(self.max_daily_tokens * WORK_SHARE),
         )
         _set_standing(MONTH, "this month's spend", Budget.Period.MONTH, self.max_monthly_usd)
+        live = Run.objects.filter(status__in=Run.LIVE).values_list("budget_ids", flat=True)
+        in_use = Q(pk__in=[own for own, *_ in live], exhausted="")
         for kind in Run.Kind.values:
             usd, tokens = self.usd_for(kind), self.max_run_tokens
             raised = Q(exhausted="usd", usd_limit__lt=usd) | Q(exhausted="tokens", token_limit__lt=tokens)
-            Budget.objects.filter(raised, key=kind).update(exhausted="", usd_limit=usd, token_limit=tokens)
+            Budget.objects.filter(raised | in_use, key=kind).update(exhausted="", usd_limit=usd, token_limit=tokens)
 
 
 def key_of(owner: Agent | Project) -> str:

@@ -133,3 +133,43 @@ def test_a_new_run_uses_the_second_model_while_the_first_ones_provider_is_paused
 
     assert list(Run.objects.order_by("pk").values_list("model", flat=True)) == ["fake-model", "gpt-6.2-sol"]
     assert fresh(task).status == "done"
+
+
+def test_a_price_for_long_prompts_is_not_reserved_for_a_short_one(workers, project, model_server):
+    set_limits(max_run_usd="0.05")
+    make_agent(project, provider=make_provider(model_server, "openai"), model="gpt-6.2-sol")
+    finish_from_now_on(model_server)
+    task = make_task(project, description="Some words. " * 500)
+
+    workers.drain()
+
+    assert fresh(task).status == "done"
+
+
+def test_a_live_run_is_held_to_a_changed_cap_on_runs(workers, project, builder, model_server):
+    set_limits(max_run_usd="0.10")
+    task = make_task(project)
+
+    def raise_the_cap_and_spend(_):
+        model_server.script(*[call("shell", command="mktemp fileXXXXXX").but(output_tokens=3000)] * 3, SUBMIT)
+        set_limits(max_run_usd=1)
+        return call("glob", pattern="*")
+
+    model_server.respond(raise_the_cap_and_spend)
+    workers.drain()
+
+    assert (fresh(task).status, Run.objects.count()) == ("done", 1)
+
+
+def test_a_rate_limit_that_never_lifts_is_tried_ever_more_rarely_with_one_notice(
+    workers, project, provider, builder, model_server
+):
+    model_server.respond(lambda _: fail(429, "Slow down.", {"retry-after": "61"}))
+    make_task(project)
+
+    for _ in range(4):
+        Provider.objects.update(paused_until=timezone.now())
+        workers.sweep()
+
+    assert fresh(provider).paused_until > Run.objects.latest("pk").created_at + timedelta(minutes=4)
+    assert Event.objects.filter(kind="rate_limited").count() == 1
