@@ -1,18 +1,22 @@
 """What a worker does for runs when it starts and stops, and the decorator for jobs that hold leases."""
 
 import logging
+import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
 from celery import shared_task, signals
+from django.conf import settings
 
 from agents.memory import vault
-from agents.runs.leases import LeaseLost, interrupt_for_shutdown
+from agents.runs.hosts import keep_reporting, on_main_host, queue_of, report_presence
+from agents.runs.joining import require_fit_to_join
+from agents.runs.leases import LeaseLost, interrupt_for_shutdown, this_host
 from agents.team import add_providers_from_environment
 from missioncontrol.database import release_connection
 from missioncontrol.errors import Declined
-from missioncontrol.threads import Coalesced
+from missioncontrol.threads import Coalesced, start_once
 
 logger = logging.getLogger(__name__)
 
@@ -36,13 +40,35 @@ _sync_vault = Coalesced(vault.sync_vault)
 
 
 @job
+@on_main_host
 def sync_vault(changed: bool = False) -> None:
     if changed or vault.is_scan_due():
         _sync_vault()
 
 
+@signals.celeryd_init.connect
+def _refuse_to_misfit(**_: Any) -> None:
+    if settings.JOINED:
+        try:
+            require_fit_to_join()
+        except Declined as error:
+            sys.exit(f"This worker cannot join. {' '.join(str(error).split())}")
+
+
+@signals.celeryd_after_setup.connect
+def _take_place_among_hosts(instance: Any, **_: Any) -> None:
+    if settings.SEVERAL_HOSTS:
+        # Left to itself, Celery would also take from each queue that this worker has sent to.
+        instance.app.amqp.queues.select([instance.app.conf.task_default_queue, queue_of(this_host())])
+        report_presence()
+        release_connection()
+        start_once(keep_reporting)
+
+
 @signals.worker_init.connect
 def _adopt_environment(**_: Any) -> None:
+    if settings.JOINED:
+        return
     try:
         add_providers_from_environment()
     except Declined as error:

@@ -1,6 +1,7 @@
 """The Celery jobs of chat. Each carries an id, and may arrive twice or never."""
 
 from agents.jobs import job
+from agents.runs.hosts import near_project
 from chat.turns.closing import recover_turn
 from chat.turns.compaction import compact_after
 from chat.turns.starting import answer_next
@@ -8,6 +9,7 @@ from chat.turns.sweep import sweep_turns
 
 
 @job
+@near_project("conversations__memberships__session")
 def answer(session_id: int) -> None:
     answer_next(session_id)
 

@@ -14,14 +14,14 @@ logger = logging.getLogger(__name__)
 _paused_until = 0.0
 
 
-def enqueue(job_name: str, *args: object) -> None:
+def enqueue(job_name: str, *args: object, queue: str | None = None) -> None:
     """Send a job such as "missions.jobs.dispatch" with JSON arguments. Redis being down is not an error."""
     global _paused_until
     started = time.monotonic()
     if started < _paused_until:
         return
     try:
-        app.send_task(job_name, args, ignore_result=True)
+        app.send_task(job_name, args, ignore_result=True, queue=queue)
     except (OperationalError, RedisError, OSError) as error:
         # A Redis that hangs would otherwise cost every caller a time-out. One that refuses costs nothing to retry.
         now = time.monotonic()

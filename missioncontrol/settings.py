@@ -18,9 +18,13 @@ HOME = Home.current()
 SECRET_KEY = HOME.secret_key()
 PUBLIC_URL = os.environ.get("MISSIONCONTROL_PUBLIC_URL", "").rstrip("/")
 REDIS_URL = HOME.redis_url()
+DEMO = bool(os.environ.get("MISSIONCONTROL_DEMO"))
 WORKER_THREADS = 256
 CONCURRENT_CHECKS = int(os.environ.get("MISSIONCONTROL_CONCURRENT_CHECKS") or max(2, os.cpu_count() or 2))
 LEASE_SECONDS = int(os.environ.get("MISSIONCONTROL_LEASE_SECONDS", "30"))
+SNAPSHOT_SECONDS = int(os.environ.get("MISSIONCONTROL_SNAPSHOT_SECONDS", "60"))
+SEVERAL_HOSTS = bool(os.environ.get("DATABASE_URL"))  # No other host can reach the embedded database.
+JOINED = bool(os.environ.get("MISSIONCONTROL_JOINED"))  # Set by `missioncontrol worker` away from the main host.
 
 INSTALLED_APPS = [
     "django.contrib.admin",
@@ -94,7 +98,7 @@ if _public.scheme == "https":
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
 # Cookies ignore ports, so Django's usual names would clash with any Django project that the operator runs locally.
-SESSION_COOKIE_NAME = "missioncontrol_session"
+SESSION_COOKIE_NAME = "missioncontrol_demo_session" if DEMO else "missioncontrol_session"
 CSRF_COOKIE_NAME = "missioncontrol_csrf"
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {
@@ -108,7 +112,7 @@ CONTENT_SECURITY_POLICY = {
 
 AUTHENTICATION_BACKENDS = ["sesame.backends.ModelBackend"]
 LOGIN_URL = "/login"
-LOGIN_REDIRECT_URL = "/"
+LOGIN_REDIRECT_URL = "/start"
 SESAME_ONE_TIME = True
 SESAME_MAX_AGE = 15 * 60
 SESAME_TOKENS = ["sesame.tokens_v2"]

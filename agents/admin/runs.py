@@ -1,6 +1,6 @@
 from django.contrib import admin
 
-from agents.models import Charge, Guidance, Lease, Packet, RecoveryCase, Run, TranscriptEntry
+from agents.models import Charge, Guidance, Host, Lease, Packet, RecoveryCase, Run, TranscriptEntry
 from agents.runs.recovery import close_case
 from agents.runs.transcript import read_steps
 from missioncontrol import limits
@@ -63,6 +63,13 @@ class AllGuidance(Records):
     list_display = ["id", "created_at", "subject", "author", excerpt_column("text")]
     list_filter = ["created_at"]
     search_fields = ["subject", "text"]
+
+
+@admin.register(Host)
+class Hosts(Records):
+    list_display = ["name", "key", "main", "seen_at", excerpt_column("shortage")]
+    list_filter = ["main"]
+    search_fields = ["name", "key"]
 
 
 @admin.register(Lease)

@@ -4,20 +4,19 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
-import psutil
 from django.conf import settings
 from django.db.models import Count, F, Q
 from django.utils import timezone
 
 from agents.llm import rates_for, resolve_model
-from agents.models import Agent, Budget, Project, Provider, Run
+from agents.models import Agent, Budget, Host, Project, Provider, Run
 from agents.money.budgets import DAY_OF_WORK, ExecutionLimits, standing_keys, start_of_today
 from agents.policies import Policy
 from agents.programs import default_provider
+from agents.runs.hosts import MAIN_IS_GONE, find_shortage, live_hosts
+from agents.runs.leases import this_host
 from missioncontrol.database import lock_until_commit
 
-MIN_FREE_DISK = 1024**3
-MIN_FREE_MEMORY = 256 * 1024**2
 STOPPED = "All agents are stopped. `missioncontrol resume` restarts them."
 CONVERSATIONAL = (Run.Kind.CHAT, Run.Kind.VOICE, Run.Kind.SUMMARY)
 
@@ -72,18 +71,20 @@ class Capacity:
 
     def check(self, agent: Agent, project: Project | None) -> Verdict:
         """Ask each gate in turn, stopping at the first refusal."""
-        gates = (self._pause, self._concurrent_runs, self._daily_runs, self._daily_tokens, self._model, self._machine)
+        if not (verdict := self._reach(project)).allowed:
+            return verdict
+        gates = (self._pause, self._concurrent_runs, self._daily_runs, self._daily_tokens, self._model)
         for gate in gates:
             if not (verdict := gate(agent)).allowed:
                 return verdict
-        return self._dollars(agent, project)
+        return self._room_and_dollars(agent, project)
 
     def check_chat(self, agent: Agent, project: Project | None) -> Verdict:
         """The gates for a turn that the operator is not waiting for. It takes none of the places for runs."""
-        for gate in (self._pause, self._daily_tokens, self._model, self._machine):
+        for gate in (self._pause, self._daily_tokens, self._model):
             if not (verdict := gate(agent)).allowed:
                 return verdict
-        return self._dollars(agent, project)
+        return self._room_and_dollars(agent, project)
 
     def claim(self, agent: Agent) -> None:
         self.live[agent.pk] += 1
@@ -98,7 +99,7 @@ class Capacity:
 
     def _concurrent_runs(self, agent: Agent) -> Verdict:
         # Runs leave worker threads free for chat, merges and the sweep, whatever the policy allows.
-        limit = min(self.limits.max_concurrent_runs, settings.WORKER_THREADS // 2)
+        limit = min(self.limits.max_concurrent_runs, settings.WORKER_THREADS // 2 * max(len(self._hosts), 1))
         if self.live.total() >= limit:
             return _refuse(
                 "concurrent_runs", f"All {limit} places for concurrent runs (max_concurrent_runs) are taken."
@@ -131,8 +132,25 @@ class Capacity:
             return _refuse("rate_limit", f"{account.name} has hit a rate limit, and is paused until {until}.")
         return Verdict()
 
-    def _machine(self, _: Agent) -> Verdict:
+    def _reach(self, project: Project | None) -> Verdict:
+        stranded = settings.JOINED and not self._hosts_for(project)
+        return _refuse("host", MAIN_IS_GONE) if stranded and _is_on_path(project) else Verdict()
+
+    def _room_and_dollars(self, agent: Agent, project: Project | None) -> Verdict:
+        room = self._room(project)
+        return self._dollars(agent, project) if room.allowed else room
+
+    def _room(self, project: Project | None) -> Verdict:
+        """Whether any host that can have the project has the disk and memory."""
+        others = [host for host in self._hosts_for(project) if host.key != this_host()]
+        if any(not host.shortage for host in others):
+            return Verdict()
+        if others and settings.JOINED and _is_on_path(project):
+            return _refuse("host", others[0].shortage)
         return self._machine_verdict
+
+    def _hosts_for(self, project: Project | None) -> list[Host]:
+        return [host for host in self._hosts if host.main or not _is_on_path(project)]
 
     def _dollars(self, agent: Agent, project: Project | None) -> Verdict:
         for key in standing_keys(agent, project):
@@ -160,11 +178,15 @@ class Capacity:
 
     @cached_property
     def _machine_verdict(self) -> Verdict:
-        if psutil.disk_usage(str(settings.HOME.path)).free < MIN_FREE_DISK:
-            return _refuse("disk", f"Less than 1 GiB of disk is free under {settings.HOME.path}.")
-        if psutil.virtual_memory().available < MIN_FREE_MEMORY:
-            return _refuse("memory", "Less than 256 MiB of memory is free.")
-        return Verdict()
+        return _refuse(*shortage) if (shortage := find_shortage()) else Verdict()
+
+    @cached_property
+    def _hosts(self) -> list[Host]:
+        return live_hosts()
+
+
+def _is_on_path(project: Project | None) -> bool:
+    return project is not None and project.repo.startswith("/")
 
 
 def _costs_money(agent: Agent) -> bool:

@@ -17,6 +17,7 @@ from pathlib import Path
 
 from agents.sandbox import kernel, seccomp
 from agents.sandbox.launch import Launch
+from agents.sandbox.segments import Segments
 
 RECEIVE, SEND, STILL_WAITING = 0xC0502100, 0xC0182101, 0x40082102
 REQUEST = struct.Struct("QIIiIQ6Q")
@@ -32,6 +33,7 @@ class Broker(threading.Thread):
         self._listener = listener
         self._launch = launch
         self._own_servers: set[int] = set()
+        self._segments = Segments()
 
     def run(self) -> None:
         waiting = select.poll()
@@ -45,10 +47,18 @@ class Broker(threading.Thread):
 
     def _answer(self, request: bytearray) -> None:
         ticket, thread, _, number, _, _, *arguments = REQUEST.unpack(request)
-        error, flags = 0, 0
+        value, error, flags = 0, 0, 0
         try:
             if number == seccomp.number_of("kill"):
                 _require_own_processes(_as_int(arguments[0]))
+                flags = PROCEED
+            elif number == seccomp.number_of("shmget"):
+                value = self._segments.create(arguments[1], arguments[2], _read_status(thread, "Uid"))
+            elif number == seccomp.number_of("shmat"):
+                self._segments.require_own(_as_int(arguments[0]))
+                flags = PROCEED
+            elif number == seccomp.number_of("shmctl"):
+                self._segments.require_own(_as_int(arguments[0]), _as_int(arguments[1]))
                 flags = PROCEED
             else:
                 self._use_socket(ticket, thread, number, arguments)
@@ -57,7 +67,7 @@ class Broker(threading.Thread):
         except (ValueError, OverflowError):
             error = errno.EINVAL
         with suppress(FileNotFoundError):
-            fcntl.ioctl(self._listener, SEND, RESPONSE.pack(ticket, 0, -error, flags))
+            fcntl.ioctl(self._listener, SEND, RESPONSE.pack(ticket, value, -error, flags))
 
     def _use_socket(self, ticket: int, thread: int, number: int, arguments: list[int]) -> None:
         fd = kernel.borrow_descriptor(_read_status(thread, "Tgid"), _as_int(arguments[0]))
@@ -104,7 +114,9 @@ class Broker(threading.Thread):
             host = ipaddress.IPv4Address(address[4:8])
         if not (host.is_loopback or host.is_unspecified):
             raise OSError(errno.ENETUNREACH, "The command has no network.")
-        servers = _find_servers(int.from_bytes(address[2:4], "big"))
+        if (port := int.from_bytes(address[2:4], "big")) in self._launch.ports:
+            return
+        servers = _find_servers(port)
         if not servers or not servers <= self._own_servers:
             raise OSError(errno.ECONNREFUSED, "The port is not the command's own.")
 

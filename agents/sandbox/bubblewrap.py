@@ -4,11 +4,13 @@ import os
 from pathlib import Path
 from typing import NoReturn
 
-from agents.sandbox import kernel, landlock, seccomp
+from agents.sandbox import kernel, landlock, private_network, seccomp
 from agents.sandbox.launch import Launch
 
 
 def execute(launch: Launch) -> NoReturn:
+    if launch.network_of:
+        private_network.join(launch.network_of)
     kernel.forbid_new_privileges()
     seccomp.close_namespace_gaps()
     if launch.network:
@@ -23,8 +25,10 @@ def execute(launch: Launch) -> NoReturn:
 
 def _list_options(launch: Launch) -> list[str]:
     options = ["--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent"]
-    if launch.network:
+    if launch.network or launch.network_of:
         options.append("--share-net")
+    if launch.avoid_root:
+        options += ["--uid", str(kernel.NOBODY), "--gid", str(kernel.NOBODY)]
     options += ["--proc", "/proc", "--dev", "/dev", "--perms", "1777", "--tmpfs", "/tmp"]
     if os.getuid() == 0:
         # Root needs no capability to change the kernel's settings through these files.

@@ -45,7 +45,7 @@ def confine(launch: Launch) -> int | None:
     for path in (*DEVICES, *launch.writable):
         _allow(ruleset, path, WRITE)
     kernel.forbid_new_privileges()
-    kernel.drop_capabilities()
+    kernel.become_nobody() if launch.avoid_root else kernel.drop_capabilities()
     py_landlock.restrict_self(ruleset, None)
     if brokered:
         with suppress(OSError):  # A process can have one broker, and WSL and some containers have installed theirs.

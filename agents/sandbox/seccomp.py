@@ -59,8 +59,8 @@ def close_namespace_gaps() -> None:
 
 
 def restrict_with_broker(*, network: bool, signals: bool) -> int:
-    """Refer every connection, and `signals` if so asked, to whoever reads the returned descriptor."""
-    asked = ["connect", *([] if network else ["listen"]), *(["kill"] if signals else [])]
+    """Refer every connection, shared memory, and `signals` if so asked, to whoever reads the returned descriptor."""
+    asked = ["connect", "shmget", "shmat", "shmctl", *([] if network else ["listen"]), *(["kill"] if signals else [])]
     rules = _host_rules(network=network, brokered=True) | {name: _answer(ASK) for name in asked}
     return _install(rules, NEW_LISTENER | WAIT_KILLABLE)
 

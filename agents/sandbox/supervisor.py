@@ -21,7 +21,7 @@ from agents.sandbox import kernel, seatbelt
 from agents.sandbox.launch import Launch
 
 if sys.platform == "linux":
-    from agents.sandbox import broker, bubblewrap, landlock
+    from agents.sandbox import broker, bubblewrap, landlock, private_network
 
 CANNOT_START = 126
 
@@ -107,6 +107,10 @@ def _become(launch: Launch, supervisor: socket.socket) -> NoReturn:
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     os.chdir(launch.cwd)
+    if launch.founds_network:
+        private_network.found()
+    if launch.backend == "none" and launch.avoid_root:
+        kernel.become_nobody()
     if launch.backend == "bubblewrap":
         bubblewrap.execute(launch)
     if launch.backend == "landlock" and (listener := landlock.confine(launch)) is not None:

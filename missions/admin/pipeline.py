@@ -2,7 +2,7 @@ from django.contrib import admin
 
 from missioncontrol.admin.records import Records, excerpt_column
 from missions.admin.tasks import LatestTasks
-from missions.models import Attempt, Check, Merge, Review
+from missions.models import Attempt, BundlePart, Check, Merge, Review
 
 
 @admin.register(Attempt)
@@ -10,6 +10,13 @@ class Attempts(Records):
     list_display = ["id", "task", "number", "run", "open", "commit"]
     list_filter = ["open", "task__project"]
     search_fields = ["task__title", "commit__startswith"]
+
+
+@admin.register(BundlePart)
+class BundleParts(Records):
+    list_display = ["id", "created_at", "project", "ref", "commit", "number"]
+    list_filter = ["project"]
+    search_fields = ["ref", "commit__startswith"]
 
 
 @admin.register(Check)

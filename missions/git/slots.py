@@ -38,7 +38,9 @@ class Slot:
         self._folder = store.folder / "slots" / name
         self.worktree = self._folder / "worktree"
         self.home = self._folder / "home"
+        self.services = self._folder / "services"
         self._worktree = Worktree(store, name, self.worktree, lock_fd)
+        self.git_dir, self.excludes = self._worktree.admin, self._worktree.excludes
         self._setup = SetupState(self._worktree, strict=name.startswith("merge"))
         make_folder(self.home)
 
@@ -57,6 +59,7 @@ class Slot:
         """Put HEAD at `base` and the files at `tree` (by default base's), so that `git diff` shows the work so far."""
         if not OBJECT_ID.fullmatch(base):
             raise GitError(f"{base!r} is not a commit id.")
+        self._store.require(base)
         self._worktree.check_out(base, tree, self._setup.remove_strays)
 
     def snapshot(self, base: str, ref: str, *, exclude: Collection[str] = ()) -> Snapshot:

@@ -1,6 +1,6 @@
 """An agent's review of one exact commit."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 from agents.llm import Interrupted, UserText
@@ -9,6 +9,7 @@ from agents.runs.leases import Hold, hold_lease
 from agents.runs.lifecycle import Ending, Outcome, begin_run, finish_run
 from agents.runs.recovery import LEAVES_A_CASE, open_case
 from agents.runtimes import Assignment, carry_out
+from agents.sandbox import SandboxUnavailable
 from missioncontrol import limits
 from missioncontrol.wording import word
 from missions.git import GitError
@@ -70,7 +71,10 @@ def _prepare(review: Review, run: Run, hold: Hold, resources: ExitStack) -> Assi
         return assignment
     workspace = resources.enter_context(author_workspace(task.project, hold))
     workspace.check_out(review.base_commit, clone.tree_of(review.commit))
-    return replace(assignment, sandbox=replace(workspace.sandbox, read_only=True))
+    sandbox = workspace.sandbox
+    with suppress(SandboxUnavailable):  # The work has passed its checks, and can be read without.
+        sandbox = resources.enter_context(workspace.with_services(network=True))
+    return replace(assignment, sandbox=replace(sandbox, read_only=True))
 
 
 def recover_review(review_id: int) -> None:

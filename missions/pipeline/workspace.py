@@ -1,21 +1,28 @@
 """A project's slot in use: its sandbox, its set-up and its checks."""
 
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 
 from django.conf import settings
 
 from agents.llm import Interrupted
 from agents.models import Project
 from agents.redaction import Redactor
-from agents.runs.leases import Hold
-from agents.sandbox import Sandbox
+from agents.runs.leases import Hold, this_host
+from agents.sandbox import Result, Sandbox
+from agents.sandbox.serving import ServiceFailed, serving
+from agents.services import read_services
 from missioncontrol import limits
 from missioncontrol.database import release_connection
-from missions.git import Clone, Slot
+from missions.git import Clone, MustWait, Slot
+from missions.git.disk import remove
+from missions.git.source import is_remote
 from missions.models import Attempt, Check, Task
+from missions.pipeline.sharing import SharedClone, has_bundles
 from notifications.events import record_event
 from notifications.kinds import Kind
 
@@ -23,12 +30,18 @@ _check_places = threading.Semaphore(settings.CONCURRENT_CHECKS)
 
 
 def clone_of(project: Project) -> Clone:
-    return Clone(settings.HOME.projects / str(project.pk), project.repo, project.branch)
+    place = (settings.HOME.projects / str(project.pk), project.repo, project.landing_branch)
+    if is_remote(project.repo):
+        return SharedClone(*place, project.pk) if has_bundles(project) else Clone(*place)
+    if settings.JOINED:  # The same path here would be another repository, if any.
+        raise MustWait(f"{project} is a folder on the main host, which this one cannot read.")
+    return Clone(*place)
 
 
 def unsaved_slots(project: Project) -> set[str]:
     """Slots that hold work of which there is no snapshot yet, maybe because its worker died."""
-    return set(Attempt.objects.filter(open=True, task__project=project).exclude(slot="").values_list("slot", flat=True))
+    here = Attempt.objects.filter(open=True, task__project=project, host=this_host())
+    return set(here.values_list("slot", flat=True))
 
 
 @dataclass(frozen=True)
@@ -50,6 +63,21 @@ class Workspace:
             lock_fd=self.slot.lock_fd,
         )
 
+    @contextmanager
+    def with_services(self, *, network: bool = False) -> Iterator[Sandbox]:
+        """The sandbox, with new instances of the project's services. `network` is for a program that always has it."""
+        sandbox = replace(self.sandbox, network=network or self.project.network)
+        if not self.project.services:
+            yield sandbox
+            return
+        release_connection()
+        remove(self.slot.services)  # What a killed worker left.
+        try:
+            with serving(sandbox, read_services(self.project.services), self.slot.services, self.hold.stop) as served:
+                yield served
+        finally:
+            remove(self.slot.services)
+
     def check_out(self, base: str, tree: str = "") -> None:
         self.slot.check_out(base, tree)
         self.slot.copy_in(self.project.copy_files)
@@ -60,7 +88,7 @@ class Workspace:
         if not command.strip() or not self.slot.needs_setup(command):
             return None
         record = Check(stage=stage, command=command, is_setup=True, commit=commit)
-        if not self._run(record, replace(self.sandbox, env={}, network=True), tasks).passed:
+        if not self._run(record, tasks).passed:
             return record
         self.slot.mark_set_up(command)
         return None
@@ -72,17 +100,17 @@ class Workspace:
             return None
         if failure := self.set_up(stage, commit, tasks):
             return failure
-        record = self._run(Check(stage=stage, command=command, is_setup=False, commit=commit), self.sandbox, tasks)
+        record = self._run(Check(stage=stage, command=command, is_setup=False, commit=commit), tasks)
         return None if record.passed else record
 
-    def _run(self, record: Check, sandbox: Sandbox, tasks: Sequence[Task]) -> Check:
+    def _run(self, record: Check, tasks: Sequence[Task]) -> Check:
         timeout, stop = self.project.check_timeout_seconds, self.hold.stop
         release_connection()
         while not _check_places.acquire(timeout=0.5):
             if stop.is_set():
                 raise Interrupted
         try:
-            result = sandbox.run(record.command, timeout=timeout, stop=stop, limit=limits.CHECK_OUTPUT)
+            result = self._execute(record)
         finally:
             _check_places.release()
         if result.ending == "stopped":
@@ -97,6 +125,23 @@ class Workspace:
             if record.passed and not record.is_setup:
                 self._note_flakiness(record)
         return record
+
+    def _execute(self, record: Check) -> Result:
+        run = partial(
+            Sandbox.run,
+            command=record.command,
+            timeout=self.project.check_timeout_seconds,
+            stop=self.hold.stop,
+            limit=limits.CHECK_OUTPUT,
+        )
+        if record.is_setup:
+            return run(replace(self.sandbox, env={}, network=True))
+        started = time.monotonic()
+        try:
+            with self.with_services() as sandbox:
+                return run(sandbox)
+        except ServiceFailed as failure:  # The change under test may be the cause, as with any failed check.
+            return Result(1, str(failure), "exited", time.monotonic() - started)
 
     def _note_flakiness(self, passed: Check) -> None:
         # An author's slot holds whatever the author left, so only like is compared with like.

@@ -1,5 +1,6 @@
 """When an agent thinks: on request, or on its schedule if there is news that it did not make itself."""
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, Value
 from django.db.models.functions import Extract
@@ -7,6 +8,7 @@ from django.utils import timezone
 
 from agents.access.permissions import Permission, require
 from agents.models import Agent, Project
+from agents.runs.hosts import ON_A_PATH
 from missioncontrol.actor import OPERATOR, SYSTEM, Actor
 from missioncontrol.database import lock_until_commit, release_connection
 from missioncontrol.errors import Refused
@@ -52,6 +54,8 @@ def open_due_cycles() -> None:
     own = own.alias(minutes=Extract(Value(timezone.now()) - F("checked_at"), "epoch") / 60.0)
     not_due = Exists(own.filter(Q(status__in=Thought.OPEN) | Q(minutes__lt=OuterRef("agent__think_interval_minutes"))))
     memberships = Agent.projects.through.objects.filter(~not_due, agent__think_interval_minutes__isnull=False)
+    if settings.JOINED:  # It could not see whether such a project's branch has moved.
+        memberships = memberships.exclude(project__in=ON_A_PATH)
     for membership in memberships.select_related("agent", "project"):
         agent, project = membership.agent, membership.project
         last = CYCLES.filter(agent=agent, project=project).order_by("pk").last()
@@ -71,7 +75,7 @@ def _find_cause(agent: Agent, project: Project, last: Thought | None) -> str:
         return f"{agent} has not thought about {project} before."
     if event := news_for(agent, project, last.seen_event_id).first():
         return event.summary
-    return f"Someone has changed the branch {project.branch}." if _moved_by_others(project, last) else ""
+    return f"Someone has changed the branch {project.landing_branch}." if _moved_by_others(project, last) else ""
 
 
 def news_for(agent: Agent, project: Project, after_event_id: int) -> QuerySet[Event]:
