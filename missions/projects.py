@@ -7,12 +7,13 @@ from pathlib import Path
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import OuterRef, Subquery
 from django.utils import timezone
 
 from agents.access.permissions import require_operator
 from agents.llm import Interrupted
 from agents.memory.notes import reattach_notes
-from agents.models import Agent, Project
+from agents.models import Agent, Project, Run
 from agents.money.budgets import set_daily_cap
 from agents.runs.leases import Hold, StopReason, hold_lease, request_stop
 from agents.sandbox import SandboxUnavailable, backend_name
@@ -25,13 +26,26 @@ from missioncontrol.queue import enqueue_on_commit, wake_waiting_work
 from missioncontrol.validation import save_valid
 from missioncontrol.wording import word
 from missions.git import Clone, GitError, Source, inspect_source
-from missions.models import Check, DryRun, Task
+from missions.models import Attempt, Check, DryRun, Task
 from missions.pipeline.workspace import author_workspace, describe_failure
+from missions.remotes.settings import LANDING_FIELDS, apply_landing, check_landing, is_redirected, prepare_landing
 from missions.suggestions import suggest_commands
+from missions.tasks.approval import reconsider_approvals, resume
+from missions.tasks.states import locking
 from notifications.events import record_event
 from notifications.kinds import Kind
 
-TRIED_BY_DRY_RUN = ("repo", "branch", "setup_command", "check_command", "copy_files", "secrets", "network", "sandbox")
+TRIED_BY_DRY_RUN = (
+    "repo",
+    "branch",
+    "setup_command",
+    "check_command",
+    "copy_files",
+    "secrets",
+    "services",
+    "network",
+    "sandbox",
+)
 
 
 @dataclass(frozen=True)
@@ -74,6 +88,8 @@ def save_project(project: Project, *, by: Actor) -> Project:
     if moved:
         source = _inspect(project.repo, project.branch)
         project.repo, project.branch = source.location, source.branch
+    check_landing(project, stored)
+    moved = stored is None or is_redirected(project, stored)
     with transaction.atomic():
         lock_until_commit("team")
         if stored and moved and stored.tasks.filter(status__in=Task.OPEN).exclude(author=None).exists():
@@ -81,10 +97,14 @@ def save_project(project: Project, *, by: Actor) -> Project:
         project.setup_command = project.setup_command.replace("\r\n", "\n")
         project.check_command = project.check_command.replace("\r\n", "\n")
         save_valid(project)
+        if stored and stored.review != project.review:
+            reconsider_approvals(project)
+        apply_landing(project, stored)
         set_daily_cap(project)
         reattach_notes(project)
         record_event(Kind.PROJECT_SAVED, f"Saved the project {project}.", about=project, by=by)
-        if stored is None or any(getattr(stored, name) != getattr(project, name) for name in TRIED_BY_DRY_RUN):
+        tried = (*TRIED_BY_DRY_RUN, *LANDING_FIELDS)
+        if stored is None or any(getattr(stored, name) != getattr(project, name) for name in tried):
             request_dry_run(project, by=by)
         wake_waiting_work()
     return project
@@ -139,17 +159,32 @@ def perform_dry_run(project_id: int) -> None:
                     f"The dry run of {project} found a problem. {limits.cut(problem, 1000)}" if problem else report
                 )
                 record_event(Kind.PROJECT_PROBLEM if problem else Kind.PROJECT_READY, summary, about=project)
+                if not problem:
+                    _resume_unprepared(project)
                 wake_waiting_work()
+
+
+def _resume_unprepared(project: Project) -> None:
+    """A broken worktree or set-up blocks the whole queue, task by task, so its repair frees them all."""
+    endings = Attempt.objects.filter(task=OuterRef("pk")).order_by("-number").values("run__ending")
+    blocked = project.tasks.filter(status=Task.Status.BLOCKED, blocked_in=Task.Status.QUEUED, broken_agent=None)
+    unprepared = blocked.alias(ending=Subquery(endings[:1])).filter(ending=Run.Ending.CONFIGURATION)
+    for task in locking(unprepared).order_by("pk"):
+        resume(task)
 
 
 def _find_problem(project: Project, hold: Hold) -> str:
     try:
+        prepare_landing(project)
         with author_workspace(project, hold) as workspace:
             tip = workspace.clone.tip()
             workspace.check_out(tip)
             if project.sandbox:
                 backend_name()
             failure = workspace.set_up(Check.Stage.DRY_RUN, tip) or workspace.check(Check.Stage.DRY_RUN, tip)
+            if not failure and not project.check_command.strip():
+                with workspace.with_services():  # No check has tried them.
+                    pass
     except (GitError, SandboxUnavailable, OSError) as error:
         return str(error)
     return describe_failure(failure) if failure else ""

@@ -4,16 +4,18 @@ import re
 from contextlib import suppress
 
 from agents.llm import Interrupted
+from agents.models import Agent
 from agents.redaction import SHORTEST
 from agents.runs.leases import hold_lease
 from agents.sandbox import SandboxUnavailable
+from agents.services import read_services
 from missions.git import Change, Clone, GitError
 from missions.models import Check, Task
 from missions.pipeline.branch_health import fail_alike, failure_of_branch, last_green, wait_for_repair
 from missions.pipeline.workspace import Workspace, author_workspace, describe_failure
 from missions.protection import protected_changes
 from missions.tasks.approval import seek_approval
-from missions.tasks.states import Status, block, lock_task, send_back, tell
+from missions.tasks.states import Status, block, lock_task, move, pay_for_another_round, send_back, tell
 from notifications.kinds import Kind
 
 COMPARED_DIFF = 20_000_000
@@ -31,8 +33,10 @@ def resume_checking(task_id: int) -> None:
 def check_work(task: Task, workspace: Workspace, *, checked_out: bool = True) -> None:
     with suppress(Interrupted):  # It stays `checking`, and the sweep resumes it.
         try:
+            workspace.project.refresh_from_db()  # It was read before the agent began, maybe an hour ago.
             if not checked_out:
-                _catch_up(task, workspace)
+                if not _catch_up(task, workspace):
+                    return
                 workspace.check_out(task.base_commit, workspace.clone.tree_of(task.work_commit))
             _check(task, workspace)
         except (GitError, SandboxUnavailable, OSError) as error:
@@ -41,19 +45,38 @@ def check_work(task: Task, workspace: Workspace, *, checked_out: bool = True) ->
                     block(locked, f"Its work could not be checked. {error}")
 
 
-def _catch_up(task: Task, workspace: Workspace) -> None:
-    """Put the work on the branch's tip, where that needs no help from its author."""
+def _catch_up(task: Task, workspace: Workspace) -> bool:
+    """Put the work on the branch's tip. False if it cannot go there, as on its old base it might never pass."""
     clone = workspace.clone
     tip = clone.latest_tip()
     replayed = clone.replay(task.base_commit, task.work_commit, tip)
-    if tip == task.base_commit or replayed.conflicts or replayed.tree == clone.tree_of(tip):
-        return
+    if tip == task.base_commit:
+        return True
+    if replayed.conflicts or replayed.tree == clone.tree_of(tip):
+        _turn_away(task, workspace, conflicts=bool(replayed.conflicts))
+        return False
     commit = clone.commit(replayed.tree, tip, "Snapshot", task.created_by)
     clone.keep(f"refs/tasks/{task.pk}/{commit}", commit)
     with workspace.hold.fenced():
         unchanged = Task.objects.filter(pk=task.pk, status=Status.CHECKING, work_commit=task.work_commit)
         unchanged.update(base_commit=tip, work_commit=commit)
     task.base_commit, task.work_commit = tip, commit
+    return True
+
+
+def _turn_away(task: Task, workspace: Workspace, *, conflicts: bool) -> None:
+    with workspace.hold.fenced():
+        locked = lock_task(task.pk)
+        workspace.hold.hand_over()
+        if locked.status != Status.CHECKING:
+            return
+        if not conflicts:
+            block(locked, "The branch already has this change, so there is nothing to land.")
+            return
+        tell(Kind.MERGE_CONFLICT, locked, "conflicts with the branch, and goes back to its author.")
+        locked.feedback = "The branch has moved since you handed your work in, and conflicts with it."
+        if pay_for_another_round(locked):
+            move(locked, Status.QUEUED)
 
 
 def _branch_is_to_blame(task: Task, failure: Check, workspace: Workspace) -> bool:
@@ -83,7 +106,7 @@ def _check(task: Task, workspace: Workspace) -> None:
         if cause:
             send_back(locked, cause, feedback)
             return
-        locked.project, locked.checked_commit = project, task.work_commit
+        locked.checked_commit = task.work_commit
         locked.protected_changes, locked.conflicts = protected, []
         if project.check_command.strip():
             tell(Kind.CHECK_PASSED, locked, "passed its checks.")
@@ -96,7 +119,9 @@ def _check(task: Task, workspace: Workspace) -> None:
 def _find_flaw(task: Task, clone: Clone) -> str:
     if task.conflicts and (unresolved := clone.conflict_markers(task.work_commit, task.conflicts)):
         return f"Conflict markers are still in {', '.join(unresolved)}."
-    if secrets := {name: value for name, value in task.project.secrets.items() if len(value) >= SHORTEST}:
+    credentials = Agent.objects.filter(pk__in=task.contributor_ids).values_list("name", "credential")
+    known = task.project.secrets | {f"with which {name} signs in": value for name, value in credentials}
+    if secrets := {name: value for name, value in known.items() if len(value) >= SHORTEST}:
         diff = clone.diff(task.base_commit, task.work_commit, COMPARED_DIFF)
         added = "\n".join(re.findall(r"^\+(.*)", diff, re.MULTILINE))
         if leaked := [name for name, value in secrets.items() if value in added]:
@@ -105,10 +130,11 @@ def _find_flaw(task: Task, clone: Clone) -> str:
 
 
 def _protected(task: Task, clone: Clone, changes: list[Change]) -> list[str]:
+    services = read_services(task.project.services)
     return protected_changes(
         changes,
         check_command=task.project.check_command,
-        setup_command=task.project.setup_command,
+        setup_command="\n".join([task.project.setup_command, *(f"{each.command}\n{each.ready}" for each in services)]),
         patterns=task.project.protected_paths,
         before=clone.files(task.base_commit),
         after=clone.files(task.work_commit),

@@ -1,8 +1,9 @@
 """Whose verdicts a task's checked commit still needs."""
 
 from agents.models import Project
+from agents.runs.lifecycle import cancel_work
 from missions.models import Task
-from missions.tasks.states import Awaiting, Status, move, tell
+from missions.tasks.states import Awaiting, Status, enqueue_task, locking, move, tell
 from notifications.kinds import Kind
 
 
@@ -25,9 +26,22 @@ def seek_approval(task: Task, *, overruled: bool = False) -> None:
         move(task, Status.MERGING, approved_commit=task.work_commit)
 
 
+def reconsider_approvals(project: Project) -> None:
+    """Hold all checked work that is not landing yet to the project's new kind of review."""
+    checked = project.tasks.filter(status__in=[Status.IN_REVIEW, Status.MERGING, Status.BLOCKED], merge=None)
+    for task in locking(checked.exclude(awaiting=Awaiting.HANDOVER)).order_by("pk"):
+        task.approved_commit = ""
+        if task.status == Status.BLOCKED:
+            task.save(update_fields=["approved_commit"])
+            continue
+        seek_approval(task)
+        if task.awaiting != Awaiting.AGENT_REVIEW:
+            cancel_work(task.subject)
+
+
 def resume(task: Task) -> None:
     """Go on with a locked, blocked task from the stage at which it was blocked."""
     if task.blocked_in in (Status.IN_REVIEW, Status.MERGING):
         seek_approval(task, overruled=task.approved_commit == task.work_commit)
     else:
-        move(task, Status.QUEUED)
+        enqueue_task(task)

@@ -5,12 +5,13 @@ import pytest
 from agents.models import Run
 from missioncontrol.actor import OPERATOR
 from missions.models import Check
+from missions.projects import save_project
 from missions.tasks.decisions import approve_task, retry_task
 from notifications.models import Event
 from tests.factories import fresh, make_agent, make_project, make_task
 
 # It does what its task's title says.
-OBEDIENT = """prompt=$(cat); touch task-$MISSIONCONTROL_TASK_ID
+OBEDIENT = """prompt=$(cat); echo mine > task-$MISSIONCONTROL_TASK_ID
 case $prompt in *": Repair"*) rm broken;; *": Late repair"*) test $MISSIONCONTROL_ATTEMPT = 1 || rm broken;; esac"""
 
 
@@ -90,3 +91,29 @@ def test_a_check_that_fails_and_then_passes_on_one_tree_is_recorded_as_flaky(wor
     assert (fresh(task).status, fresh(task).failures) == ("done", 0)
     assert Check.objects.get(flaky=True).stage == "merge"
     assert Event.objects.filter(kind="check_flaky").count() == 1
+
+
+def test_held_work_that_conflicts_with_the_repair_goes_back_to_its_author(workers, repository):
+    project = project_with_author(workers, repository)
+    repository.commit({"broken": ""})
+    task = make_task(project)
+    workers.drain()
+
+    repository.commit({"broken": None, f"task-{task.pk}": "The repair's own.\n"})
+    workers.sweep()
+
+    assert (fresh(task).status, fresh(task).failures) == ("done", 0)
+    assert "conflicts with it" in task.attempts.get(number=2).run.packets.get().turns[-1]["text"]
+
+
+def test_tasks_that_a_broken_set_up_blocked_go_on_once_it_is_repaired(workers, repository):
+    project = project_with_author(workers, repository, setup_command="exit 1")
+    tasks = [make_task(project) for _ in range(2)]
+    workers.drain()
+    assert {fresh(task).status for task in tasks} == {"blocked"}
+
+    project.setup_command = "true"
+    save_project(project, by=OPERATOR)
+    workers.drain()
+
+    assert {fresh(task).status for task in tasks} == {"done"}

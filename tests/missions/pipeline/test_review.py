@@ -3,6 +3,7 @@ import pytest
 from agents.models import Run
 from missioncontrol.actor import OPERATOR
 from missioncontrol.errors import Forbidden
+from missions.projects import save_project
 from missions.tasks.decisions import approve_task, reject_task, retry_task
 from tests.factories import fresh, make_agent, make_project, make_provider, make_task
 from tests.fakes.model_server import call, raw_call, say
@@ -123,3 +124,49 @@ def test_an_author_never_reviews_or_approves_its_own_work(workers, repository):
     assert "No agent other than its author" in fresh(task).why_waiting
     with pytest.raises(Forbidden):
         approve_task(task.pk, by=author.as_actor())
+
+
+def set_review(project, review):
+    project.review = review
+    save_project(project, by=OPERATOR)
+
+
+def test_a_review_that_is_asked_for_while_the_author_works_is_not_skipped(workers, repository, model_server):
+    project = make_project(repository, review="none")
+    make_agent(project, provider=make_provider(model_server))
+    task = make_task(project)
+
+    def ask_for_review_and_write(_):
+        model_server.script(call("submit", summary="Done."))
+        set_review(project, "human")
+        return call("write_file", path="new", content="new")
+
+    model_server.respond(ask_for_review_and_write)
+    workers.drain()
+
+    assert fresh(task).awaiting == "operator_review"
+
+
+def test_work_that_waits_is_held_to_the_projects_new_kind_of_review(workers, repository):
+    project = make_project(repository, review="agent")
+    make_agent(project, command=EACH_TIME_NEW)
+    task = make_task(project)
+    workers.drain()
+
+    set_review(project, "none")
+    assert fresh(task).status == "merging"
+    set_review(project, "human")
+    workers.drain()
+
+    assert (fresh(task).awaiting, fresh(task).approved_commit) == ("operator_review", "")
+
+
+def test_a_change_that_holds_its_authors_credential_does_not_land(workers, repository):
+    project = make_project(repository)
+    make_agent(project, name="Joe", command="env > dump", credential="dummy-subscription-token")
+    task = make_task(project)
+
+    workers.drain()
+
+    assert fresh(task).status == "failed"
+    assert "with which Joe signs in" in fresh(task).why_waiting
