@@ -15,7 +15,7 @@ from missions.planning.progress import BROKEN_STEPS, end_mission, update_status
 from missions.planning.states import Status, lock_mission, move, tell
 from missions.tasks.decisions import cancel_task, retry_task
 from missions.tasks.duplicates import title_key
-from missions.tasks.factory import require_on_project
+from missions.tasks.factory import require_on_project, require_reach
 from missions.tasks.states import locking
 from notifications.kinds import Kind
 
@@ -49,6 +49,7 @@ def cancel_mission(mission_id: int, *, note: str = "", by: Actor) -> Mission:
     """What has landed stays, and so does a step that is landing at this moment."""
     require(by, Permission.ADMINISTER)
     mission = lock_mission(mission_id)
+    require_reach(by, mission.project)
     if mission.status in Mission.ENDED:
         raise Refused(f"{mission.title} is already {mission.status}.")
     Thought.objects.filter(mission=mission, status=Thought.Status.WAITING).update(status=Thought.Status.CANCELLED)

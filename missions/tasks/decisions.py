@@ -7,7 +7,7 @@ from pydantic import Field
 
 from agents.access.permissions import Permission, require, require_operator
 from agents.models import Agent
-from agents.money.allowances import refill
+from agents.money.allowances import allowance_id_of, draw_or_refuse, refill
 from agents.money.budgets import set_limit
 from agents.runs.guidance import give_guidance
 from agents.runs.lifecycle import cancel_work
@@ -19,7 +19,7 @@ from missioncontrol.validation import AnyCase, Dollars, Input, Text, Title
 from missions.models import Mission, Review, Task
 from missions.tasks.approval import resume, seek_approval
 from missions.tasks.duplicates import title_key
-from missions.tasks.factory import NewTask, create_task, find_agent, require_on_project
+from missions.tasks.factory import NewTask, create_task, find_agent, require_on_project, require_reach
 from missions.tasks.lessons import teach_author
 from missions.tasks.states import Awaiting, Status, close, enqueue_task, lock_task, move, tell, update_dependents
 from notifications.kinds import Kind
@@ -94,6 +94,7 @@ def retry_task(task_id: int, *, note: str = "", by: Actor) -> Task:
     """Go on with the same work, with fresh attempts. A note goes to the author."""
     require(by, Permission.ADMINISTER)
     task = lock_task(task_id)
+    require_reach(by, task.project)
     if task.awaiting == Awaiting.ANSWER:
         return answer_question(task_id, note or "Decide for yourself.", by=by)
     if not task.is_stuck:
@@ -103,6 +104,8 @@ def retry_task(task_id: int, *, note: str = "", by: Actor) -> Task:
     if not by.is_agent or by.granted:
         refill(task.allowance_id, by=OPERATOR)
         Agent.objects.filter(pk__in=[task.author_id or 0, task.broken_agent_id or 0]).update(paused_reason="")
+    else:
+        draw_or_refuse(allowance_id_of(by))
     task.failures = 0
     tell(Kind.TASK_RETRIED, task, f"was retried by {by}. {note}", by=by)
     if note:
@@ -119,6 +122,7 @@ def retry_task(task_id: int, *, note: str = "", by: Actor) -> Task:
 def cancel_task(task_id: int, *, note: str = "", by: Actor) -> Task:
     require(by, Permission.ADMINISTER)
     task = lock_task(task_id)
+    require_reach(by, task.project)
     if task.status in (Status.DONE, Status.CANCELLED):
         raise Refused(f"Task {task.pk} is already {task.status}.")
     if task.merge_id:
@@ -184,6 +188,8 @@ def revert_task(task_id: int, *, note: str = "", by: Actor) -> Task:
     """Undo a landed task through the merge queue. Returns the task that does so."""
     require_operator(by, "reverts a task")
     landed = lock_task(task_id)
+    if landed.status == Status.DONE and (unmerged := landed.handovers.filter(status="open").first()):
+        raise Refused(f"The {unmerged} has not been merged, so there is nothing to revert. Delete it instead.")
     if not landed.merged_commit:
         raise _refuse(landed, "has landed nothing to revert")
     if earlier := landed.reverted_by.exclude(status=Status.CANCELLED).first():

@@ -69,7 +69,7 @@ def create_task(new: NewTask, *, by: Actor, mission: Mission | None = None) -> T
     lock_factory(project.pk)
     if not new.force:
         _pass_gates(new, project, assignee, by)
-    dependencies, evidence = _lock_dependencies(new.depends_on), find_artifacts(new.evidence, by)
+    dependencies, evidence = _lock_dependencies(new.depends_on, by), find_artifacts(new.evidence, by)
     cap = new.max_usd if new.max_usd is not None else ExecutionLimits.current().max_task_usd
     task = Task.objects.create(
         **new.model_dump(include={"title", "description", "objective", "tags", "priority", "kind"}),
@@ -166,11 +166,13 @@ def require_room(project: Project, limits: FactoryLimits, tasks: int) -> None:
         raise Refused(f"{project} has {open_tasks} open tasks, and {tasks} more would pass {limit}.", gate="open_work")
 
 
-def _lock_dependencies(ids: list[int]) -> list[Task]:
+def _lock_dependencies(ids: list[int], by: Actor) -> list[Task]:
     """Locked, so that none of them can finish unnoticed before the new task is committed."""
     if not ids:
         return []
-    found = list(locking(Task.objects.filter(pk__in=ids)).order_by("pk").only("pk"))
+    # A task's prompt holds the results of its dependencies, so an agent may name only those that it may read.
+    tasks = Task.objects.filter(project__in=projects_within_reach(by.agent_id)) if by.is_agent else Task.objects.all()
+    found = list(locking(tasks.filter(pk__in=ids)).order_by("pk").only("pk"))
     if missing := set(ids) - {task.pk for task in found}:
         raise Invalid(depends_on=f"There is no task {min(missing)}.")
     return found

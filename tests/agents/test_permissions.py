@@ -6,7 +6,7 @@ from agents.policies import change_policy
 from missioncontrol.actor import OPERATOR
 from missions.models import Task
 from notifications.models import Event
-from tests.factories import make_agent, make_project
+from tests.factories import make_agent, make_project, make_task
 
 
 @pytest.fixture
@@ -67,3 +67,24 @@ def test_an_allowance_runs_out_with_one_notice_and_only_the_operator_refills_it(
 
     api.post(refill)
     assert agent.post("/api/tasks", project=project.pk, title="Job 5")["status"] == "queued"
+
+
+def test_an_agent_cannot_cancel_retry_or_build_on_the_tasks_of_another_project(api, project, repository):
+    own = make_project(repository)
+    agent, task = as_agent(api, make_agent(own, permissions={"administer": "allowed"})), make_task(project)
+
+    for name in ("cancel_task", "retry_task"):
+        assert agent.send("POST", f"/api/operations/{name}", task=task.pk).json()["gate"] == "project_assignment"
+    assert agent.send("POST", "/api/tasks", project=own.pk, title="Peek", depends_on=[task.pk]).status_code == 400
+
+
+def test_an_agents_retry_draws_on_its_allowance(api, project):
+    member, task = make_agent(project, permissions={"administer": "allowed"}), make_task(project)
+    Allowance.objects.filter(pk=member.allowance_id).update(size=1)
+    agent, gates = as_agent(api, member), []
+
+    for _ in range(2):
+        api.post(f"/api/tasks/{task.pk}/cancel")
+        gates.append(agent.send("POST", "/api/operations/retry_task", task=task.pk).json().get("gate"))
+
+    assert gates == [None, "allowance"]
