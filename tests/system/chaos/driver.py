@@ -116,7 +116,8 @@ class Chaos:
 
     def _wait_for_work(self):
         deadline = time.monotonic() + 10
-        while not self.query("SELECT 1 FROM agents_lease") and time.monotonic() < deadline:
+        work = "SELECT 1 FROM agents_lease WHERE name <> 'telegram'"
+        while not self.query(work) and time.monotonic() < deadline:
             time.sleep(0.05)
 
     def _freeze(self):
