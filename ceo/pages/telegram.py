@@ -1,5 +1,6 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 from pydantic import Field
 
 from agents.pages.settings import list_groups
@@ -7,7 +8,7 @@ from agents.policies import change_policy
 from ceo.preferences import Notifications
 from ceo.telegram import link
 from missioncontrol.actor import OPERATOR
-from missioncontrol.pages.doors import action, page, posted
+from missioncontrol.pages.doors import Go, action, page, posted
 from missioncontrol.validation import Input
 from notifications import outbox
 from notifications.kinds import Kind
@@ -36,9 +37,9 @@ def telegram(request: HttpRequest) -> HttpResponse:
 
 
 @action
-def save_token(request: HttpRequest) -> str:
+def save_token(request: HttpRequest) -> Go:
     link.set_token(posted(request, NewToken).token, by=OPERATOR)
-    return "Stored the token. The bot is starting."
+    return Go(reverse("telegram"), "Stored the token. The bot is starting.")
 
 
 @action

@@ -8,6 +8,8 @@ def test_the_bot_is_given_a_token_and_a_briefing_is_written(page):
     open_live(page, "/settings/telegram")
     page.get_by_label("Token", exact=True).fill(TOKEN)
     page.get_by_role("button", name="Save").click()
+    expect(page.get_by_label("New token")).to_have_value("")
+    expect(page.locator("[name=token]")).to_have_count(1)
     page.get_by_role("button", name="Make a pairing code").click()
     expect(page.locator("#code")).to_contain_text("/start ")
     assert not serious_violations(page)
