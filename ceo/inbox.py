@@ -35,7 +35,9 @@ WAITING: dict[str, QuerySet[Any]] = {
     .filter(Exists(_NOT_REFILLED), task_id=None),
     "blocked": _TASKS.filter(status=Task.Status.BLOCKED).exclude(awaiting=Task.Awaiting.ANSWER),
     "failed": _TASKS.filter(status=Task.Status.FAILED),
-    "cases": RecoveryCase.objects.filter(status=RecoveryCase.Status.OPEN).select_related("run__agent"),
+    "cases": RecoveryCase.objects.filter(status=RecoveryCase.Status.OPEN).select_related(
+        "run__agent", "run__turn__conversation"
+    ),
 }
 
 TITLES = {

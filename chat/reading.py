@@ -115,4 +115,5 @@ def describe_panel(conversation: Conversation) -> Json:
         "admin_requests": requests.values("id", "agent", "operation", "arguments"),
         "recovery_cases": cases.values("id", "run", delivery=F("turns__delivery"), error=F("turns__error")),
     }
-    return {name: list(rows.order_by("-pk")[:PANEL_ROWS]) for name, rows in lists.items()}
+    first_by = {"threads": ["closed"]}  # So that closed threads never crowd out an open one.
+    return {name: list(rows.order_by(*first_by.get(name, []), "-pk")[:PANEL_ROWS]) for name, rows in lists.items()}

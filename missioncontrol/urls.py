@@ -23,6 +23,7 @@ urlpatterns = [
     path("login", SignIn.as_view(), name="login"),
     path("logout", sign_out, name="logout"),
     path("", include("ceo.pages.urls")),
+    path("", include("chat.pages.urls")),
     path("", include("missions.pages.urls")),
     path("", include("agents.pages.urls")),
     path("", include("notifications.pages.urls")),

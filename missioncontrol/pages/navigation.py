@@ -14,12 +14,14 @@ SECTIONS: list[tuple[str, list[tuple[str, str, str, str, tuple[str, ...]]]]] = [
         ("overview", "Overview", "layout-dashboard", "g o", ()),
         ("inbox", "Inbox", "inbox", "g i", ("/recovery-cases",)),
         ("recap", "Recap", "sunrise", "g r", ()),
+        ("briefings", "Briefings", "newspaper", "", ()),
     ]),
     ("Work", [
         ("missions", "Missions", "flag", "g m", ()),
         ("tasks", "Tasks", "square-kanban", "g t", ("/runs",)),
-        ("chat", "Chat", "messages-square", "g c", ("/conversations",)),
+        ("chat", "Chat", "messages-square", "g c", ("/conversations", "/messages")),
         ("routines", "Routines", "repeat", "", ()),
+        ("artifacts", "Artifacts", "file-text", "", ()),
     ]),
     ("Organisation", [
         ("team", "Team", "users", "g e", ("/agents",)),
