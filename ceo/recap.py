@@ -22,6 +22,7 @@ _DESCRIBED = (
     ENDED.select_related("author", "budget")
     .only(
         "project",
+        "mission",
         "title",
         "status",
         "summary",

@@ -17,6 +17,7 @@ from ceo.recap import read_recap
 from missioncontrol.wording import dollars, word
 from missions.models import Mission, Task
 from missions.planning.reading import WHY_WAITING
+from missions.scorecards import scorecards
 from missions.story import Story
 
 ROWS = 15
@@ -111,6 +112,7 @@ def word_briefing(kind: str, period: timedelta) -> str:
         proposals=[section for section in sections if section.kind == "proposals"],
         others=_list_counts(others),
         squad=_describe_squad()[:8],
+        scores=_describe_scores(timezone.now() - period) if kind == "weekly" else [],
         **_describe_recap(timezone.now() - period, 6),
     )
 
@@ -118,6 +120,17 @@ def word_briefing(kind: str, period: timedelta) -> str:
 def _describe_recap(since: datetime, limit: int) -> dict[str, Any]:
     recap = read_recap(since, limit)
     return {"recap": recap, "spent": dollars(recap.spend_usd)}
+
+
+def _describe_scores(since: datetime) -> list[dict[str, Any]]:
+    return [
+        {
+            "card": card,
+            "cost": "unpriced" if card.unpriced else f"{dollars(card.cost_per_landed_usd or 0)} each",
+            "minutes": round((card.median_seconds_to_land or 0) / 60),
+        }
+        for card in scorecards(since)[:5]
+    ]
 
 
 def _describe_squad() -> list[tuple[Agent, str]]:

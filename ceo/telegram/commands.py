@@ -32,8 +32,9 @@ from missioncontrol.validation import parse
 from missioncontrol.wording import word
 from missions.models import Mission, Task
 from missions.planning.decisions import approve_mission, reject_mission
+from missions.planning.undoing import revert_mission
 from missions.story import find_story
-from missions.tasks.decisions import reject_task
+from missions.tasks.decisions import reject_task, revert_task
 from notifications import outbox
 from notifications.models import Event
 
@@ -170,6 +171,18 @@ def _decide_task(verb: str, task: Task, note: str) -> None:
         show_card(task)
     else:
         raise Refused(f"Task {task.pk} is {task.get_status_display().lower()}, and does not wait for you.")
+
+
+@command("revert")
+def revert(argument: str) -> None:
+    """Undo a landed task or a whole mission; a reason may follow its id"""
+    match = BY_ID.fullmatch(argument)
+    if match is None or not match[1]:  # A bare number could be either, and the wrong guess changes the branch.
+        raise Refused("Say which, as in: /revert task 7 It broke the login. Or: /revert mission 3")
+    if match[1].lower() == "task":
+        say(f"Queued {revert_task(int(match[2]), note=match[3] or '', by=OPERATOR)}.")
+    else:
+        say(f"Reverting {revert_mission(int(match[2]), note=match[3] or '', by=OPERATOR)}, newest step first.")
 
 
 @command("why")

@@ -83,27 +83,27 @@ class Missions(Resource):
     @decision
     @action(["POST"], detail=True)
     def approve(self, request: Request, pk: str) -> Response:
-        return answer_operation(self, "approve_mission", {**request.data, "mission": pk})
+        return answer_operation(self, "approve_mission", dict(request.data, mission=pk))
 
     @decision
     @action(["POST"], detail=True)
     def reject(self, request: Request, pk: str) -> Response:
         """Later think cycles are shown the note."""
-        return answer_operation(self, "reject_mission", {**request.data, "mission": pk})
+        return answer_operation(self, "reject_mission", dict(request.data, mission=pk))
 
     @decision
     @action(["POST"], detail=True)
     def cancel(self, request: Request, pk: str) -> Response:
-        return answer_operation(self, "cancel_mission", {**request.data, "mission": pk})
+        return answer_operation(self, "cancel_mission", dict(request.data, mission=pk))
 
     @decision
     @action(["POST"], detail=True)
     def retry(self, request: Request, pk: str) -> Response:
         """Retry the steps that made it fail."""
-        return answer_operation(self, "retry_mission", {**request.data, "mission": pk})
+        return answer_operation(self, "retry_mission", dict(request.data, mission=pk))
 
     @extend_schema(request=Note)
     @action(["POST"], detail=True)
     def revert(self, request: Request, pk: str) -> Response:
         """Undo all that it has landed, newest first, and cancel the rest. `reverts` lists the tasks that do so."""
-        return answer_operation(self, "revert_mission", {**request.data, "mission": pk})
+        return answer_operation(self, "revert_mission", dict(request.data, mission=pk))

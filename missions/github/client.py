@@ -77,8 +77,8 @@ class GitHub:
         fields = {"head": head, "base": base, "title": title, "body": body}
         return _read(shapes.Pull, self._send("POST", f"{self._repository}/pulls", json=fields))[0]
 
-    def edit_pull(self, number: int, **fields: str) -> None:
-        self._send("PATCH", f"{self._repository}/pulls/{number}", json=fields)
+    def edit_pull(self, number: int, **fields: str) -> shapes.Pull:
+        return _read(shapes.Pull, self._send("PATCH", f"{self._repository}/pulls/{number}", json=fields))[0]
 
     def list_reviews(self, number: int) -> list[shapes.Review]:
         return self._list(shapes.Review, f"pulls/{number}/reviews")

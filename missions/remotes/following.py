@@ -138,13 +138,12 @@ class Follower:
         handover = self._handover
         github.remembered, github.answers = handover.answers, {}
         pull = github.get_pull(handover.number) if handover.number else self._find_pull(github)
+        cancelled = self._task.status == Status.CANCELLED
+        if cancelled and pull and pull.state == "open":
+            pull = github.edit_pull(pull.number, state="closed")
         if pull and pull.merged_at:
             self._take_merge(pull)
-        elif pull and pull.state == "closed":
-            self._record_closing()
-        elif self._task.status == Status.CANCELLED:
-            if pull:
-                github.edit_pull(pull.number, state="closed")
+        elif cancelled or (pull and pull.state == "closed"):
             self._record_closing()
         elif handover.outgoing:
             self._deliver_pull(github, pull)

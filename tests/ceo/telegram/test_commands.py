@@ -9,7 +9,7 @@ from tests.ceo.telegram.scenes import connect_ceo, propose
 from tests.factories import fresh, make_agent, make_project, make_task
 
 MENU = """squad missions project status approve reject morning evening weekly remember memories mute unmute
-conversations activity digest help stop resume why costs recap inbox"""
+conversations activity digest help stop resume why costs recap inbox revert"""
 
 
 def test_every_look_up_answers_without_a_model(telegram, project, model_server, workers):
@@ -37,6 +37,9 @@ def test_every_look_up_answers_without_a_model(telegram, project, model_server, 
         "/morning": f"Pending proposals: 1\n• Mission {mission.pk}: Fix login",
         "/evening": "Today: 1 done, 0 failed",
         "/weekly": "This week: 1 done",
+        f"/revert {task.pk}": "Say which",
+        f"/revert mission {mission.pk}": "has nothing on the branch",
+        f"/revert task {task.pk} Too loud": "Revert “Say <b>hi</b>",
         "/help": "/approve Approve a mission",
         "/stauts": "Did you mean /status?",
         "/missions": "Proposed in Shop",
