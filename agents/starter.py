@@ -18,7 +18,7 @@ CEO_ROLE = "CEO"
 
 
 @cache
-def _starter_team() -> list[Entry]:
+def list_starters() -> list[Entry]:
     return read_team(files("agents").joinpath("starter_team.yaml").read_text(encoding="utf-8"))
 
 
@@ -27,8 +27,8 @@ def hire_starter_team(project: Project | None = None, *, by: Actor) -> Imported:
     """Hire those who are missing, and put them all on the project. Nothing else about an existing agent changes."""
     require_operator(by, "hires agents")
     lock_until_commit("team")
-    present = {entry["name"]: agent for entry in _starter_team() if (agent := _find(entry))}
-    missing = [dict(entry) for entry in _starter_team() if entry["name"] not in present]
+    present = {entry["name"]: agent for entry in list_starters() if (agent := _find(entry))}
+    missing = [dict(entry) for entry in list_starters() if entry["name"] not in present]
     for entry in missing:
         if manager := present.get(entry.get("reports_to")):
             entry["reports_to"] = manager.name
@@ -47,7 +47,7 @@ def hire_starter_team(project: Project | None = None, *, by: Actor) -> Imported:
 
 def ensure_ceo() -> Agent:
     """The agent whose role is CEO. If there is none, the starter team's is hired alone."""
-    entry = next(entry for entry in _starter_team() if entry["role"] == CEO_ROLE)
+    entry = next(entry for entry in list_starters() if entry["role"] == CEO_ROLE)
     if ceo := _find(entry):
         return ceo
     with transaction.atomic():

@@ -43,18 +43,23 @@ class _Overrides(Input):
 def save_provider(provider: Provider, *, by: Actor) -> Provider:
     require_operator(by, "sets up providers")
     lock_until_commit("team")
-    provider.api_key, provider.paused_until = provider.api_key.strip(), None
-    provider.prices = parse(_Prices, {"prices": provider.prices}).model_dump(mode="json", exclude_none=True)["prices"]
-    if provider.kind == Provider.Kind.OPENAI_COMPATIBLE and not provider.base_url:
-        raise Invalid(base_url="An OpenAI-compatible provider needs the address of its server.")
-    if provider.kind in (Provider.Kind.ANTHROPIC, Provider.Kind.OPENAI) and not (provider.api_key or provider.base_url):
-        raise Invalid(api_key=f"{provider.get_kind_display()} needs an API key.")
+    prepare_provider(provider)
     save_valid(provider)
     on_it = Q(provider=provider) | Q(fallback_provider=provider) | Q(provider=None, runtime__in=ON_A_DEFAULT_PROVIDER)
     Agent.objects.filter(on_it).update(paused_reason="")
     record_event(Kind.PROVIDER_SAVED, f"Saved the provider {provider}.", by=by)
     wake_waiting_work()
     return provider
+
+
+def prepare_provider(provider: Provider) -> None:
+    """Tidy its fields, and refuse those with which it could never work."""
+    provider.api_key, provider.paused_until = provider.api_key.strip(), None
+    provider.prices = parse(_Prices, {"prices": provider.prices}).model_dump(mode="json", exclude_none=True)["prices"]
+    if provider.kind == Provider.Kind.OPENAI_COMPATIBLE and not provider.base_url:
+        raise Invalid(base_url="An OpenAI-compatible provider needs the address of its server.")
+    if provider.kind in (Provider.Kind.ANTHROPIC, Provider.Kind.OPENAI) and not (provider.api_key or provider.base_url):
+        raise Invalid(api_key=f"{provider.get_kind_display()} needs an API key.")
 
 
 def read_provider_variables() -> Iterator[tuple[str, str, dict[str, str]]]:

@@ -78,8 +78,12 @@ def parse(shape: type[InputT], data: Any) -> InputT:
 
 
 def save_valid(row: models.Model) -> None:
+    require_valid(row)
+    row.save()
+
+
+def require_valid(row: models.Model) -> None:
     try:
         row.full_clean(validate_constraints=False)
     except ValidationError as error:
         raise Invalid(**{name: " ".join(causes) for name, causes in error.message_dict.items()}) from None
-    row.save()

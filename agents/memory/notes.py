@@ -1,12 +1,14 @@
 """Saving, changing and forgetting notes. They go into PostgreSQL, and the vault follows."""
 
+import re
 import textwrap
 from itertools import count
 from pathlib import PurePosixPath
 from typing import Annotated
 
+from django.contrib.postgres.search import SearchQuery
 from django.db import transaction
-from django.db.models import Q, Value
+from django.db.models import Q, QuerySet, Value
 from django.db.models.functions import Lower
 
 from agents.access.permissions import Permission, require, require_operator
@@ -41,6 +43,11 @@ def link_to(target: Memory | Agent | Project) -> str:
     if isinstance(target, Memory):
         return f"[[{target.path.removesuffix('.md')}|{safe_name(target.title)}]]"
     return f"[[{safe_name(target.name)}]]"
+
+
+def search_notes(text: str) -> QuerySet[Memory]:
+    """The notes that have every word, in any of its forms."""
+    return MEMORIES.filter(words=SearchQuery(re.sub(r"[\W_]", " ", text), config="english"))
 
 
 def find_note(key: str) -> Memory | None:

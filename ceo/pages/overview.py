@@ -1,13 +1,12 @@
-from datetime import datetime, time, timedelta
 from typing import Any
 
-from django.db.models import Count, F, Func, IntegerField, Q, Value
+from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.utils import timezone
 
 from agents.models import Agent, Budget, Run
 from agents.money.budgets import DAY, DAY_OF_WORK, MONTH
+from agents.money.spend import day_number, last_days, start_of
 from agents.runs import pause
 from ceo.inbox import TITLES
 from ceo.overview import read_overview
@@ -66,12 +65,9 @@ def _list_caps() -> list[dict[str, Any]]:
 
 
 def _count_done_by_day() -> list[tuple[str, int, str]]:
-    days = [timezone.localdate() - timedelta(days=back) for back in reversed(range(DAYS))]
-    starts = [timezone.make_aware(datetime.combine(day, time())) for day in days]
-    # Several times as fast as converting each row to a local date.
-    day_number = Func(F("finished_at"), Value(starts), function="width_bucket", output_field=IntegerField())
-    done = Task.objects.filter(status=Task.Status.DONE, finished_at__gte=starts[0])
-    counts = dict(done.annotate(day=day_number).values_list("day").annotate(count=Count("*")))
+    days = last_days(DAYS)
+    done = Task.objects.filter(status=Task.Status.DONE, finished_at__gte=start_of(days[0]))
+    counts = dict(done.annotate(day=day_number("finished_at", days)).values_list("day").annotate(count=Count("*")))
     return [(f"{day.day} {day:%b}", counts.get(n, 0), f"{counts.get(n, 0):,} done") for n, day in enumerate(days, 1)]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.utils.functional import SimpleLazyObject
@@ -27,4 +28,4 @@ class OperatorTimeZone:
 
 
 def shell_context(request: HttpRequest) -> dict[str, Any]:
-    return {"overview": SimpleLazyObject(read_overview)}
+    return {"overview": SimpleLazyObject(read_overview), "demo": settings.DEMO}

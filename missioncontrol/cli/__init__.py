@@ -10,6 +10,7 @@ from typer.core import TyperGroup
 # Each is `module.attribute` in this package: a group from `output.new_group`, or a function for a plain command.
 COMMANDS = {
     "up": "instance.up",
+    "demo": "demo.demo",
     "login": "control.login",
     "status": "control.status",
     "doctor": "control.doctor",

@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import sys
+from collections.abc import Callable
 
 from missioncontrol.home import Home
 from missioncontrol.launcher.child import Program
@@ -17,8 +18,11 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 ROLE = [sys.executable, "-m", "missioncontrol.roles"]
 
 
-def run_instance(home: Home, *, port: int, flower_port: int | None) -> None:
-    """Returns when asked to stop, and raises `LaunchFailed` when it cannot go on. Either way nothing is left."""
+def run_instance(home: Home, *, port: int, flower_port: int | None, prepare: Callable[[], None]) -> None:
+    """Returns when asked to stop, and raises `LaunchFailed` when it cannot go on. Either way nothing is left.
+
+    `prepare` is called once the instance answers, before it is announced.
+    """
     _interrupt_on_stop_signals()
     url = f"http://127.0.0.1:{port}"
     environment = os.environ | {"MISSIONCONTROL_HOME": str(home.path), "MISSIONCONTROL_URL": url}
@@ -29,11 +33,12 @@ def run_instance(home: Home, *, port: int, flower_port: int | None) -> None:
         home.record_url(url)
         start_servers(supervisor)
         if has_pending_migrations(home):
-            supervisor.run(Program("release", [sys.executable, "-m", "django", "release"], environment))
+            supervisor.run(Program("release", [*ROLE, "release"], environment))
         for program in _list_programs(environment, listener, flower_port):
             supervisor.start(program)
         wait_until_healthy(supervisor, port)
         supervisor.starting = False
+        prepare()
         print(f"Mission Control is running at {url}, with its data in {home.path}")
         if flower_port:
             password = home.folder("secrets") / "flower"
@@ -43,7 +48,7 @@ def run_instance(home: Home, *, port: int, flower_port: int | None) -> None:
         bot = Program("bot", [*ROLE, "bot"], environment)
         while True:  # The bot is there for as long as it has a token, which settings can give and take away.
             supervisor.keep(bot, wanted=home.has_bot_token())
-            supervisor.wait_until(lambda: home.has_bot_token() != supervisor.has(bot), pause=0.1)
+            supervisor.wait_until(lambda: home.has_bot_token() != supervisor.has(bot), pause=0.5)
 
 
 def _list_programs(environment: dict[str, str], listener: socket.socket, flower_port: int | None) -> list[Program]:

@@ -94,6 +94,24 @@ def meter(value: Decimal | int, limit: Decimal | int | None, label: str) -> Safe
     return format_html('<progress class="{}" max="100" value="{}" aria-label="{}"></progress>', tone, share, label)
 
 
+@register.simple_tag
+def progress(done: int | None, total: int) -> SafeString:
+    bar = '<progress class="good" max="{1}" value="{0}" aria-label="Steps done"></progress>'
+    return format_html(bar + '<span class="muted small figure">{0} of {1}</span>', done or 0, total)
+
+
+@register.filter
+def tone(value: str) -> str:
+    return LOOKS.get(value, ("plain",))[0]
+
+
+@register.filter
+def marked(text: str, query: str) -> SafeString:
+    """The text with the query's words highlighted."""
+    pieces = re.split(f"({'|'.join(map(re.escape, query.split()))})", text, flags=re.IGNORECASE)
+    return mark_safe("".join(f"<mark>{escape(p)}</mark>" if n % 2 else escape(p) for n, p in enumerate(pieces)))
+
+
 @register.inclusion_tag("components/bars.html")
 def bars(points: Sequence[tuple[str, Decimal | int, str]], label: str) -> dict[str, Any]:
     """A bar chart of points, each a label, a value and that value in words."""
@@ -147,6 +165,11 @@ def duration(seconds: float | None) -> str:
         return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
     minutes, rest = divmod(int(seconds), 60)
     return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+@register.filter
+def minutes(count: int) -> str:
+    return f"{count:,} min" if count % 60 else f"{count // 60:,} h"
 
 
 @register.filter

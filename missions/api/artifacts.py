@@ -55,9 +55,12 @@ class Artifacts(Resource):
     @action(["GET"], detail=True)
     def content(self, request: Request, pk: str) -> HttpResponse:
         """Always a download of plain text or bytes, so that a browser never runs what an agent wrote."""
-        artifact = self.get_queryset().select_related("content").get(pk=pk)
-        return HttpResponse(
-            artifact.content.data,
-            content_type="text/plain; charset=utf-8" if artifact.content.is_text else "application/octet-stream",
-            headers={"Content-Disposition": content_disposition_header(True, artifact.title)},
-        )
+        return offer_download(self.get_queryset().select_related("content").get(pk=pk))
+
+
+def offer_download(artifact: Artifact) -> HttpResponse:
+    return HttpResponse(
+        artifact.content.data,
+        content_type="text/plain; charset=utf-8" if artifact.content.is_text else "application/octet-stream",
+        headers={"Content-Disposition": content_disposition_header(True, artifact.title)},
+    )

@@ -54,12 +54,15 @@ def save_routine(routine_id: int | None, changes: dict[str, Any], *, by: Actor) 
     return routine
 
 
+def list_repeatable() -> list[str]:
+    return sorted(name for name, each in OPERATIONS.items() if each.permission and not each.ends_run)
+
+
 def _check_arguments(fields: RoutineFields, by: Actor) -> dict[str, Any]:
-    possible = {name: each for name, each in OPERATIONS.items() if each.permission and not each.ends_run}
-    if fields.operation not in possible:
-        raise Invalid(operation=f"Give one of {', '.join(sorted(possible))}.")
+    if fields.operation not in list_repeatable():
+        raise Invalid(operation=f"Give one of {', '.join(list_repeatable())}.")
     try:
-        parsed = parse(possible[fields.operation].arguments, fields.arguments)
+        parsed = parse(OPERATIONS[fields.operation].arguments, fields.arguments)
         arguments = parsed.model_dump(mode="json", exclude_unset=True)
         if arguments.get("project") is not None or fields.operation in NEED_A_PROJECT:
             project_for(arguments.get("project"), by)

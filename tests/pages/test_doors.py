@@ -42,7 +42,7 @@ def test_a_link_signs_in_once_and_signing_out_ends_it(db):
     client, link = Client(headers={"Host": "localhost"}), f"/login{get_query_string(operator_account())}"
 
     assert "missioncontrol login" in client.get("/", follow=True).text
-    assert client.get(link).url == client.get(link).url == "/"
+    assert client.get(link).url == client.get(link).url == "/start"
     client.post("/logout")
     assert client.get("/").url == "/login"
     assert "no longer works" in client.get(link).text

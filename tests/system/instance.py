@@ -1,5 +1,6 @@
 """A real `missioncontrol up`, on a free port, in a data home and an environment of its own."""
 
+import contextlib
 import shutil
 import socket
 import subprocess
@@ -35,6 +36,7 @@ class Instance:
     """Use it in a `with`, which stops it. `variables` are added to its environment."""
 
     wait_for = staticmethod(wait_for)
+    verb = "up"
 
     def __init__(self, folder, **variables):
         self.folder = Path(folder)
@@ -60,7 +62,7 @@ class Instance:
         """Start without waiting."""
         with (self.folder / "output").open("w") as output:
             self.launcher = subprocess.Popen(
-                [*self.command, "up", "--port", str(self.port), *options],
+                [*self.command, self.verb, "--port", str(self.port), *options],
                 env=self.environment,
                 cwd=self.folder,
                 stdin=subprocess.DEVNULL,
@@ -125,6 +127,13 @@ class Instance:
         manage = Path(__file__).parents[2] / "manage.py"
         command = [sys.executable, manage, "shell", "--no-imports", "-c", f"exec({code!r}, {{}})"]
         return subprocess.run(command, env=self.environment, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+    @contextlib.contextmanager
+    def browser(self):
+        """An HTTP client that is signed in to the dashboard."""
+        with httpx.Client(base_url=self.url, timeout=60, trust_env=False) as client:
+            client.get(self.post("/api/login-links")["url"])
+            yield client
 
     def get(self, path, /, **query):
         return self._request("GET", path, params=query or None)

@@ -1,0 +1,90 @@
+from typing import Any
+
+from cronsim import CronSim
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils import timezone
+
+from agents.models import Project
+from agents.team import remove
+from missioncontrol.actor import OPERATOR
+from missioncontrol.errors import Invalid
+from missioncontrol.pages.doors import Go, action, page, valid
+from missioncontrol.pages.forms import Structure, label_of
+from missions.models import Routine
+from missions.planning.routines import list_repeatable, run_routine, save_routine
+from missions.planning.schedule import next_due
+
+COMMON_ARGUMENTS = ("project", "title", "description")
+
+
+def _list_projects() -> list[tuple[Any, str]]:
+    return [*Project.objects.order_by("name").values_list("pk", "name"), ("", "None")]
+
+
+class RoutineForm(forms.Form):
+    name = forms.CharField(widget=forms.TextInput({"autofocus": True, "autocomplete": "off"}))
+    cron = forms.CharField(
+        label="Schedule",
+        initial="0 6 * * mon",
+        widget=forms.TextInput({"class": "code"}),
+        help_text="Minute, hour, day, month and weekday in your time zone, or `@daily`.",
+    )
+    operation = forms.ChoiceField(
+        label="Does", initial="create_task", choices=lambda: [(name, label_of(name)) for name in list_repeatable()]
+    )
+    project = forms.TypedChoiceField(choices=_list_projects, coerce=int, required=False)
+    title = forms.CharField(required=False, help_text="Of the task or mission.")
+    description = forms.CharField(required=False, widget=forms.Textarea({"rows": 5}))
+    arguments = Structure({}, label="Other arguments", help_text='As JSON, such as `{"priority": "low"}`.')
+
+
+@page
+def routines(request: HttpRequest) -> HttpResponse:
+    now, zone = timezone.localtime(), timezone.get_current_timezone()
+    rows = [
+        (routine, CronSim(routine.cron, now).explain(), next_due(routine.cron, routine.due_after, zone))
+        for routine in Routine.objects.order_by("name")
+    ]
+    return render(request, "missions/routines.html", {"rows": rows})
+
+
+@page
+def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
+    routine, shown = None, {"project": _list_projects()[0][0]}
+    if pk is not None:
+        routine = Routine.objects.get(pk=pk)
+        shown = vars(routine) | {name: routine.arguments.pop(name, "") for name in COMMON_ARGUMENTS}
+    return render(request, "missions/routine_form.html", {"routine": routine, "form": RoutineForm(initial=shown)})
+
+
+@action
+def save(request: HttpRequest, pk: int | None = None) -> Go:
+    given = valid(RoutineForm(request.POST))
+    if not isinstance(given["arguments"], dict):
+        raise Invalid(arguments="Give a JSON object.")
+    common = {name: value for name in COMMON_ARGUMENTS if (value := given.pop(name))}
+    try:
+        routine = save_routine(pk, given | {"arguments": given["arguments"] | common}, by=OPERATOR)
+    except Invalid as error:
+        raise Invalid(**{name.removeprefix("arguments."): cause for name, cause in error.fields.items()}) from None
+    return Go(reverse("routines"), f"Saved {routine.name}.")
+
+
+@action
+def switch(request: HttpRequest, pk: int) -> str:
+    routine = save_routine(pk, {"enabled": request.POST.get("enabled")}, by=OPERATOR)
+    return f"{routine.name} is {'on' if routine.enabled else 'off'}."
+
+
+@action
+def run(request: HttpRequest, pk: int) -> str:
+    return run_routine(pk, by=OPERATOR).last_result
+
+
+@action
+def delete(request: HttpRequest, pk: int) -> Go:
+    remove(routine := Routine.objects.get(pk=pk), by=OPERATOR)
+    return Go(reverse("routines"), f"Removed {routine.name}.")
