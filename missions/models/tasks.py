@@ -119,6 +119,14 @@ class Task(models.Model):
     merge = models.ForeignKey(Merge, models.SET_NULL, null=True, blank=True, related_name="tasks")
 
     budget = models.OneToOneField(Budget, models.PROTECT, related_name="+")
+    mission_budget = models.ForeignKey(
+        Budget,
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="Of its mission, or of the mission during which an agent made it.",
+    )
     allowance = models.ForeignKey(Allowance, models.PROTECT, related_name="+", db_index=False)
     created_at = models.DateTimeField(auto_now_add=True)
     updated_at = models.DateTimeField(auto_now=True)
