@@ -102,7 +102,7 @@ def finish_run(run: Run, outcome: Outcome) -> None:
     run.status = STATUS_AFTER.get(outcome.ending, Run.Status.FAILED)
     run.ending, run.error, run.finished_at = outcome.ending, outcome.error, timezone.now()
     run.save(update_fields=["status", "ending", "error", "finished_at"])
-    if run.provider_id:
+    if run.provider_id or run.model:  # Its provider may have been removed meanwhile.
         for charge in Charge.objects.filter(run=run, state=Charge.State.RESERVED).select_related("run"):
             assume_spent(charge)
     wake_waiting_work()

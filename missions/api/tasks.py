@@ -34,17 +34,9 @@ class TaskSerializer(Shape):
     class Meta:
         model = Task
         exclude = [
-            *(
-                "rank",
-                "title_key",
-                "blocked_in",
-                "held_by",
-                "broken_agent",
-                "not_before",
-                "contributor_ids",
-                "feedback",
-            ),
-            *("checked_commit", "approved_commit", "conflicts", "joins", "merge", "budget"),
+            *("rank", "title_key", "blocked_in", "held_by", "broken_agent", "not_before", "contributor_ids"),
+            *("feedback", "checked_commit", "approved_commit", "conflicts", "joins", "merge"),
+            *("budget", "mission_budget"),
         ]
 
 

@@ -7,12 +7,11 @@ from agents.llm import Interrupted
 from agents.models import Agent
 from agents.redaction import SHORTEST
 from agents.runs.leases import hold_lease
-from agents.sandbox import SandboxUnavailable
 from agents.services import read_services
-from missions.git import Change, Clone, GitError
+from missions.git import Change, Clone
 from missions.models import Check, Task
 from missions.pipeline.branch_health import fail_alike, failure_of_branch, last_green, wait_for_repair
-from missions.pipeline.workspace import Workspace, author_workspace, describe_failure
+from missions.pipeline.workspace import Workspace, author_workspace, describe_failure, describe_fault
 from missions.protection import protected_changes
 from missions.tasks.approval import seek_approval
 from missions.tasks.states import Status, block, lock_task, move, pay_for_another_round, send_back, tell
@@ -39,10 +38,11 @@ def check_work(task: Task, workspace: Workspace, *, checked_out: bool = True) ->
                     return
                 workspace.check_out(task.base_commit, workspace.clone.tree_of(task.work_commit))
             _check(task, workspace)
-        except (GitError, SandboxUnavailable, OSError) as error:
+        except Exception as error:
+            fault = describe_fault(error)
             with workspace.hold.fenced():
                 if (locked := lock_task(task.pk)).status == Status.CHECKING:
-                    block(locked, f"Its work could not be checked. {error}")
+                    block(locked, f"Its work could not be checked. {fault}")
 
 
 def _catch_up(task: Task, workspace: Workspace) -> bool:

@@ -30,10 +30,9 @@ IDLE = Task.objects.filter(
 )
 # Querysets are built once, because building them costs more than running them.
 TO_REVIEW, TO_EXECUTE = IDLE.filter(FOR_REVIEW), IDLE.filter(FOR_EXECUTION)
-CENSUS = (
-    IDLE.filter(FOR_REVIEW | FOR_EXECUTION | RELEASED)
-    .values("status", *(field.name for field in fields(Line)))
-    .annotate(tasks=Count("pk"), unexplained=Count("pk", filter=Q(why_waiting="")))
+DISPATCHABLE = IDLE.filter(FOR_REVIEW | FOR_EXECUTION | RELEASED)
+CENSUS = DISPATCHABLE.values("status", *(field.name for field in fields(Line))).annotate(
+    tasks=Count("pk"), unexplained=Count("pk", filter=Q(why_waiting=""))
 )
 
 
@@ -78,7 +77,7 @@ def _serve(
         picks = {line: pick(line) for line, tally in tallies.items() if tally.tasks}
         free = {line: agent for line, agent in picks.items() if isinstance(agent, Agent)}
         startable = reduce(operator.or_, (line.condition for line in free), Q())
-        ordered = locking(waiting.filter(startable), skip_locked=True).select_related("mission").order_by("rank", "pk")
+        ordered = locking(waiting.filter(startable), skip_locked=True).order_by("rank", "pk")
         if not free or (task := ordered.first()) is None:
             return {line: reason for line, reason in picks.items() if isinstance(reason, str)}
         line = Line.of(task)
@@ -128,7 +127,7 @@ def _queue(kind: Run.Kind, task: Task, agent: Agent, staffing: Staffing, *, afte
         task.subject,
         project=task.project,
         allowance_id=task.allowance_id,
-        budget_ids=[task.budget_id, *([task.mission.budget_id] if task.mission else [])],
+        budget_ids=[task.budget_id, *([task.mission_budget_id] if task.mission_budget_id else [])],
         limits=staffing.capacity.limits,
         choice=choose_model(agent, after_failure=after_failure),
     )

@@ -179,7 +179,8 @@ def _close(attempt: Attempt, hold: Hold, outcome: Outcome, remains: Remains | No
             finish_run(run, outcome)
         attempt.open, attempt.commit = False, remains.snapshot.commit if remains else ""
         attempt.save(update_fields=["open", "commit"])
-        if remains:
+        # After a late recovery the operator may already have approved an earlier snapshot.
+        if remains and task.status not in (Status.IN_REVIEW, Status.MERGING, Status.DONE):
             task.base_commit, task.work_commit = attempt.base_commit, "" if remains.snapshot.empty else attempt.commit
         if outcome.ending in LEAVES_A_CASE:
             open_case(run, snapshot=attempt.commit, files=remains.paths if remains else [])

@@ -22,9 +22,10 @@ class Candidate:
 
 
 def lock_unchanged(tasks: list[Task]) -> list[Task]:
-    """Those of the tasks that still wait to land with the approval that they had when they were read."""
+    """Those of the tasks that still wait to land with the approval and the check that applied when they were read."""
     approved = {task.pk: task.approved_commit for task in tasks}
     waiting = locking(Task.objects.filter(pk__in=approved, status=Status.MERGING, merge=None)).order_by("pk")
+    waiting = waiting.filter(project__check_command=tasks[0].project.check_command)
     return [task for task in waiting if task.work_commit == task.approved_commit == approved[task.pk]]
 
 

@@ -10,14 +10,13 @@ from agents.llm import Interrupted
 from agents.models import Project
 from agents.runs.capacity import Pause
 from agents.runs.leases import Hold, hold_lease
-from agents.sandbox import SandboxUnavailable
 from missioncontrol import limits
 from missioncontrol.wording import dollars, word
-from missions.git import Clone, GitError, MustWait
+from missions.git import Clone, MustWait
 from missions.models import Check, Merge, Task
 from missions.pipeline.branch_health import check_cleanly, failure_of_branch, recent_checks, wait_for_repair
 from missions.pipeline.landing import Candidate, decide_landing, explain_wait, finish_landing, lock_unchanged
-from missions.pipeline.workspace import clone_of, describe_failure
+from missions.pipeline.workspace import clone_of, describe_failure, describe_fault
 from missions.remotes.offering import build_offer, decide_offer, resume_offer
 from missions.tasks.states import Status, block, move, pay_for_another_round, send_back, tell
 from notifications.kinds import Kind
@@ -68,11 +67,15 @@ class MergeQueue:
         except MustWait as wait:
             explain_wait(self._hold, project.pk, str(wait), remote=clone.source.remote)
             return False
-        except (GitError, SandboxUnavailable, OSError) as error:
+        except Exception as error:
+            fault = describe_fault(error)
+            if Merge.objects.filter(project=project, status=Merge.Status.PENDING).exists():
+                explain_wait(self._hold, project.pk, fault, remote=True)
+                return False
             for task in tasks:
                 with self._unchanged(task) as locked:
                     if locked:
-                        block(locked, f"It could not be merged. {error}")
+                        block(locked, f"It could not be merged. {fault}")
         return True
 
     def _prepare(self, project: Project, clone: Clone, tasks: list[Task]) -> Merge | None:

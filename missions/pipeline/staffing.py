@@ -21,12 +21,13 @@ class Line:
     assignee: int | None
     author: int | None
     contributor_ids: tuple[int, ...]
-    mission__budget: int | None
+    mission_budget: int | None
 
     @classmethod
     def of(cls, task: Task) -> "Line":
-        budget_id = task.mission.budget_id if task.mission else None
-        return cls(task.project_id, task.assignee_id, task.author_id, tuple(task.contributor_ids), budget_id)
+        return cls(
+            task.project_id, task.assignee_id, task.author_id, tuple(task.contributor_ids), task.mission_budget_id
+        )
 
     @property
     def condition(self) -> Q:
@@ -72,7 +73,7 @@ class Staffing:
 
     def _first_free(self, agents: list[Agent], line: Line) -> Agent | str:
         project, reasons = self.projects[line.project], []
-        if line.mission__budget and (budget := self._exhausted_missions.get(line.mission__budget)):
+        if line.mission_budget and (budget := self._exhausted_missions.get(line.mission_budget)):
             return budget.refusal
         for agent in sorted(agents, key=lambda agent: (self.capacity.live[agent.pk], agent.type == Agent.Type.LEAD)):
             if not (verdict := self.capacity.check(agent, project)).allowed:

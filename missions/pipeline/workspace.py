@@ -1,5 +1,6 @@
 """A project's slot in use: its sandbox, its set-up and its checks."""
 
+import logging
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -8,17 +9,18 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from django.conf import settings
+from django.db import InterfaceError, OperationalError
 
 from agents.llm import Interrupted
 from agents.models import Project
 from agents.redaction import Redactor
-from agents.runs.leases import Hold, this_host
-from agents.sandbox import Result, Sandbox
+from agents.runs.leases import Hold, LeaseLost, this_host
+from agents.sandbox import Result, Sandbox, SandboxUnavailable
 from agents.sandbox.serving import ServiceFailed, serving
 from agents.services import read_services
 from missioncontrol import limits
 from missioncontrol.database import release_connection
-from missions.git import Clone, MustWait, Slot
+from missions.git import Clone, GitError, MustWait, Slot
 from missions.git.disk import remove
 from missions.git.source import is_remote
 from missions.models import Attempt, Check, Task
@@ -162,6 +164,16 @@ def author_workspace(project: Project, hold: Hold, *, prefer: str = "") -> Itera
             if slot.name not in unavailable:
                 yield Workspace(project, clone, slot, hold)
                 return
+
+
+def describe_fault(error: Exception) -> str:
+    """Why a stage could not be carried out. Only what the sweep can repair is raised again, so no fault repeats."""
+    if isinstance(error, Interrupted | LeaseLost | OperationalError | InterfaceError):
+        raise error
+    if isinstance(error, GitError | SandboxUnavailable | OSError):
+        return str(error)
+    logging.getLogger(__name__).error("A stage of the pipeline failed unexpectedly", exc_info=error)
+    return f"Mission Control itself failed ({type(error).__name__}). Its log has the details."
 
 
 def describe_failure(failure: Check) -> str:

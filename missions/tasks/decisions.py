@@ -171,6 +171,8 @@ def edit_task(task_id: int, changes: TaskChanges, *, by: Actor) -> Task:
     for name, value in given.items():
         if name == "max_usd":
             set_limit(task.budget_id, value)
+            if task.mission_id is None:  # With a cap of its own, it no longer draws on the mission that led to it.
+                task.mission_budget = None
         elif name == "assignee":
             task.assignee = find_agent(value, "assignee")
             require_on_project(value, task.project)

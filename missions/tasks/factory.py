@@ -80,6 +80,7 @@ def create_task(new: NewTask, *, by: Actor, mission: Mission | None = None) -> T
         created_by=by.name,
         creator_id=by.agent_id,
         budget=Budget.objects.create(key="task", label="this task", usd_limit=cap),
+        mission_budget_id=mission.budget_id if mission else _inherited_budget_id(by),
         allowance_id=mission.allowance_id if mission else root_allowance_id(f"the task “{new.title}”", by),
     )
     tell(Kind.TASK_CREATED, task, f"was created by {by}.", by=by)
@@ -91,6 +92,14 @@ def create_task(new: NewTask, *, by: Actor, mission: Mission | None = None) -> T
     else:
         wake_waiting_work()
     return task
+
+
+def _inherited_budget_id(by: Actor) -> int | None:
+    """Work that an agent starts during a mission counts against that mission's cap."""
+    if by.run_id is None or by.granted:
+        return None
+    drawn_on = Run.objects.values_list("budget_ids", flat=True).get(pk=by.run_id)
+    return Budget.objects.filter(pk__in=drawn_on, key="mission").values_list("pk", flat=True).first()
 
 
 def lock_factory(project_id: int) -> None:

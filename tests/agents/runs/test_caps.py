@@ -7,6 +7,7 @@ from django.db.models import Sum
 from django.utils import timezone
 
 from agents.models import Budget, Charge, Provider, Run
+from agents.team import save_agent
 from missioncontrol.actor import OPERATOR
 from missions.models import Task
 from missions.tasks.decisions import TaskChanges, edit_task
@@ -173,3 +174,18 @@ def test_a_rate_limit_that_never_lifts_is_tried_ever_more_rarely_with_one_notice
 
     assert fresh(provider).paused_until > Run.objects.latest("pk").created_at + timedelta(minutes=4)
     assert Event.objects.filter(kind="rate_limited").count() == 1
+
+
+def test_a_task_that_an_agent_makes_during_a_mission_is_under_that_missions_cap(
+    api, workers, project, builder, endless_model
+):
+    endless_model.script(call("create_task", title="Go on elsewhere", priority="urgent"), fail(400, "Enough."))
+    mission = api.post("/api/missions", project=project.pk, title="Small", steps=["Begin"], max_usd="0.20")
+    api.post(f"/api/missions/{mission['id']}/approve")
+    workers.drain()
+
+    save_agent(fresh(builder), by=OPERATOR)
+    workers.drain()
+
+    assert Task.objects.get(title="Go on elsewhere").cost_usd > 0
+    assert endless_model.dollars(3, 15) <= Decimal("0.20")

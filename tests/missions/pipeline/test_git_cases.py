@@ -2,7 +2,7 @@
 
 import pytest
 
-from agents.models import Run
+from agents.models import Project, Run
 from missioncontrol.actor import OPERATOR
 from missioncontrol.errors import Refused
 from missions.models import Check, DryRun
@@ -286,3 +286,27 @@ def test_a_revert_lands_through_the_queue_without_a_run_and_keeps_later_work(wor
     assert [path.name for path in repository.path.glob("task-*")] == [f"task-{second.pk}.txt"]
     with pytest.raises(Refused, match="already reverted"):
         revert_task(first.pk, by=OPERATOR)
+
+
+def test_a_check_that_is_tightened_during_the_landing_check_still_applies(workers, repository):
+    task = awaiting_review(workers, repository, OWN_FILE, check_command="touch ~/started; sleep 1")
+    approve_task(task.pk, by=OPERATOR)
+    workers.until(lambda: list(clone_of(task.project).folder.glob("slots/merge-1/home/started")))
+
+    Project.objects.update(check_command="! ls task-*")
+    workers.drain()
+
+    assert len(repository.log()) == 1
+
+
+@pytest.mark.parametrize("stage", ["checking._protected", "merge_queue._message"])
+def test_an_unexpected_fault_blocks_the_task_instead_of_repeating(workers, repository, monkeypatch, stage):
+    monkeypatch.setattr(f"missions.pipeline.{stage}", lambda *_: 1 / 0)
+    project = make_project(repository)
+    make_agent(project, command=OWN_FILE)
+    task = make_task(project)
+
+    workers.drain()
+
+    assert fresh(task).status == "blocked"
+    assert "ZeroDivisionError" in fresh(task).why_waiting
