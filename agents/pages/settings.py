@@ -28,6 +28,7 @@ class ProviderForm(RowForm):
     class Meta(RowForm.Meta):
         model = Provider
         fields = "__all__"
+        labels = {"prices": "Your own prices"}
         help_texts = {
             "api_key": "Stored encrypted, and never shown again.",
             "base_url": "Blank for the vendor's own, or for Ollama on this machine.",
