@@ -1,10 +1,8 @@
 from decimal import Decimal
 
 from django.contrib.postgres.fields import ArrayField
-from django.contrib.postgres.indexes import GinIndex, OpClass
 from django.db import models
 from django.db.models import Case, Q, When
-from django.db.models.functions import Upper
 
 from agents.models import Agent, Allowance, Budget, Project, Run
 from missioncontrol.database import substring_index
@@ -136,7 +134,6 @@ class Task(models.Model):
         indexes = [
             models.Index(fields=["status", "id"], name="task_by_status"),
             models.Index(fields=["status", "finished_at"], include=["project"], name="task_by_ending"),
-            GinIndex(OpClass(Upper("title"), name="gin_trgm_ops"), name="task_by_title_words"),
             models.Index(fields=["rank", "id"], condition=Q(status="queued", awaiting=""), name="task_queue"),
             models.Index(fields=["project", "title_key"], name="task_by_title_key"),
             models.Index(fields=["project"], condition=~Q(joins=""), name="task_that_joins"),
