@@ -108,6 +108,12 @@ def test_each_kind_of_conversation_opens_from_its_form(dashboard, team):
     assert list(dashboard.post("/conversations/create", alone).json()["fields"]) == ["members"]
 
 
+def test_an_agents_page_leads_to_a_briefing_with_it(dashboard, team):
+    path = re.search(r'href="(/conversations/new[^"]+)"', dashboard.get(f"/agents/{team.linus.pk}").text)[1]
+
+    assert f'value="{team.linus.pk}" selected>Linus' in dashboard.get(path).text
+
+
 def test_a_message_sent_twice_is_posted_once_and_a_bad_one_names_its_field(dashboard, team):
     path = f"/conversations/{open_channel([team.rita], by=OPERATOR).pk}/send"
 
@@ -136,5 +142,7 @@ def test_a_message_is_rerouted_retried_and_made_a_task_and_a_decision(dashboard,
 
     dashboard.post(f"{path}/task", {"title": "Write the notes", "project": scene.project.pk, "priority": "high"})
     dashboard.post(f"{path}/accept", {"title": "Rita owns the notes"})
-    assert Task.objects.get(source_messages=scene.handoff).description == "Take over the notes."
+    task = Task.objects.get(source_messages=scene.handoff)
+    assert task.description == "Take over the notes."
+    assert f'href="{path}"' in dashboard.get(f"/tasks/{task.pk}").text
     assert Memory.objects.filter(title="Rita owns the notes").exists()
