@@ -7,3 +7,8 @@ class AgentsConfig(AppConfig):
 
     def ready(self) -> None:
         autodiscover_modules("operations", "memory.operations")
+
+        from agents.runs.hosts import check_hosts
+        from missioncontrol.health import OPTIONAL_CHECKS
+
+        OPTIONAL_CHECKS.append(check_hosts)

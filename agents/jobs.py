@@ -8,9 +8,10 @@ from typing import Any
 
 from celery import shared_task, signals
 from django.conf import settings
+from django.db import DatabaseError
 
 from agents.memory import vault
-from agents.runs.hosts import keep_reporting, on_main_host, queue_of, report_presence
+from agents.runs.hosts import keep_reporting, on_main_host, queue_of
 from agents.runs.joining import require_fit_to_join
 from agents.runs.leases import LeaseLost, interrupt_for_shutdown, this_host
 from agents.team import add_providers_from_environment
@@ -47,11 +48,11 @@ def sync_vault(changed: bool = False) -> None:
 
 
 @signals.celeryd_init.connect
-def _refuse_to_misfit(**_: Any) -> None:
+def _leave_unless_fit_to_join(**_: Any) -> None:
     if settings.JOINED:
         try:
             require_fit_to_join()
-        except Declined as error:
+        except (Declined, DatabaseError) as error:  # Celery would log any other exception, and go on.
             sys.exit(f"This worker cannot join. {' '.join(str(error).split())}")
 
 
@@ -60,8 +61,6 @@ def _take_place_among_hosts(instance: Any, **_: Any) -> None:
     if settings.SEVERAL_HOSTS:
         # Left to itself, Celery would also take from each queue that this worker has sent to.
         instance.app.amqp.queues.select([instance.app.conf.task_default_queue, queue_of(this_host())])
-        report_presence()
-        release_connection()
         start_once(keep_reporting)
 
 

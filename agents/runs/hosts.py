@@ -22,6 +22,7 @@ from django.utils.crypto import salted_hmac
 from agents.models import Host, Project
 from agents.runs.leases import this_host
 from missioncontrol.database import release_connection
+from missioncontrol.health import Part
 from missioncontrol.queue import enqueue
 
 MIN_FREE_DISK = 1024**3
@@ -67,13 +68,23 @@ def report_presence() -> None:
 
 def keep_reporting() -> None:
     while True:
-        time.sleep(settings.LEASE_SECONDS / 6)
         try:
             report_presence()
         except (DatabaseError, OSError) as error:
             logger.warning("Could not report that this host is there: %s", error)
         finally:
             release_connection()
+        time.sleep(settings.LEASE_SECONDS / 6)
+
+
+def check_hosts() -> Part | None:
+    if len(hosts := live_hosts()) < 2 and all(host.main for host in hosts):
+        return None
+    names = ", ".join(sorted(f"{host} (main)" if host.main else host.name for host in hosts))
+    troubles = [host.shortage for host in hosts if host.shortage]
+    if not any(host.main for host in hosts):
+        troubles.append("The main host has no worker, so projects on a path, the vault and backups wait.")
+    return Part("hosts", not troubles, " ".join([f"Working on {names}.", *troubles]))
 
 
 def queue_of(host_key: str) -> str:

@@ -28,11 +28,15 @@ cp -R "$TEMPLATE" data &&
 echo "ALTER ROLE postgres PASSWORD '$PASSWORD'" | postgres --single -D data -c exit_on_error=on postgres >/dev/null &&
 exec postgres -D data -h 127.0.0.1 -p "$PORT" -k ''
 """
+# A killed server would leave its System V segment on the host. Once removed, it lasts only as long as the server.
+POSTGRESQL_IS_READY = """
+pg_isready -h 127.0.0.1 -p "$PORT" -U postgres && set -- $(sed -n 7p data/postmaster.pid) && { ipcrm -m "$2" || :; }
+"""
 START_REDIS = """echo "requirepass $PASSWORD" | valkey-server - --bind 127.0.0.1 --port "$PORT" --save ''"""
 POSTGRESQL = Service(
     name="postgresql",
     command=START_POSTGRESQL,
-    ready='pg_isready -h 127.0.0.1 -p "$PORT" -U postgres',
+    ready=POSTGRESQL_IS_READY,
     variables={
         "DATABASE_URL": "postgresql://postgres:$PASSWORD@127.0.0.1:$PORT/app",
         "PGHOST": "127.0.0.1",

@@ -85,7 +85,7 @@ def _wait_until_ready(service: Service, sandbox: Sandbox, running: Future[Result
             return ""
         if time.monotonic() > deadline:
             answer = asked.output.strip() or f"exit status {asked.exit_code}"
-            return f"was not ready within {service.timeout_seconds} s. `{service.ready}` answered: {answer}"
+            return f"was not ready within {service.timeout_seconds} s. Its `ready` command answered: {answer}"
         pause = min(pause * 1.3, LONGEST_PAUSE)
     return f"ended with status {running.result().exit_code} before it was ready. It must stay in the foreground."
 

@@ -35,7 +35,19 @@ def debian_servers():
         initdb = [programs.with_name("initdb"), "data", "--username=postgres", "--auth=trust", "--no-sync", "-EUTF8"]
         subprocess.run(initdb, check=True, **options)
         for command in (
-            [programs, "-D", "data", "-h", "127.0.0.1", "-p", str(database_port), "-k", "", "-F"],
+            [
+                programs,
+                "-D",
+                "data",
+                "-h",
+                "127.0.0.1",
+                "-p",
+                str(database_port),
+                "-k",
+                "",
+                "-F",
+                "--log_min_messages=fatal",
+            ],
             ["/usr/bin/redis-server", "--bind", "127.0.0.1", "--port", str(redis_port), "--save", ""],
         ):
             server = stack.enter_context(subprocess.Popen(command, **options))

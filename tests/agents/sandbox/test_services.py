@@ -85,20 +85,13 @@ def test_a_service_that_does_not_start_says_why(serve, changes, complaint):
         pass
 
 
-@pytest.mark.parametrize("backend", ["unused"])
-def test_postgresql_runs_with_the_sandbox_off(serve):
-    with serve("postgresql", enabled=False) as served:
-        assert output(served, "psql -Atc 'SELECT current_database()'") == "app"
+@pytest.mark.parametrize(("backend", "enabled"), [("landlock", True), ("landlock", False)], indirect=["backend"])
+def test_postgresql_leaves_no_shared_memory_on_the_host_even_with_the_sandbox_off(serve, enabled):
+    def segments():
+        return [line.split()[1] for line in Path("/proc/sysvipc/shm").read_text().splitlines()]
 
+    with serve("postgresql", enabled=enabled) as served:
+        segment = output(served, """psql -Atc "SELECT pg_read_file('postmaster.pid')" | sed -n 7p""").split()[1]
+        assert segment in segments()
 
-def test_a_killed_postgresql_leaves_no_shared_memory_on_the_host(serve):
-    def made_by(pids):
-        rows = map(str.split, Path("/proc/sysvipc/shm").read_text().splitlines()[1:])
-        return [row for row in rows if int(row[4]) in pids]
-
-    before = {process.pid for process in psutil.Process().children(recursive=True)}
-    with serve("postgresql"):
-        pids = {process.pid for process in psutil.Process().children(recursive=True)}
-        segments = {row[1] for row in made_by(pids)} - {row[1] for row in made_by(before)}
-
-    wait_for(lambda: not segments & {row[1] for row in made_by(pids)})
+    wait_for(lambda: segment not in segments(), timeout=10)

@@ -220,7 +220,10 @@ def test_a_project_on_a_path_waits_for_the_main_host_and_says_so(workers, become
     workers.sweep()
     assert [fresh(task).why_waiting for task in (started, waiting)] == [hosts.MAIN_IS_GONE] * 2
 
+    assert "The main host has no worker" in hosts.check_hosts().detail
+
     become("restored", main=True)
+    assert hosts.check_hosts().ok
     land(workers, started)
     land(workers, waiting)
 
