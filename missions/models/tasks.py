@@ -8,6 +8,15 @@ from agents.models import Agent, Allowance, Budget, Project, Run
 from missioncontrol.database import substring_index
 from missions.models.missions import Mission
 
+# Everything that decides who may take a waiting task, as one value that an index can order.
+LINE = models.Func(
+    models.Func("project", "assignee", "author", "mission_budget", template="ARRAY[%(expressions)s]"),
+    "contributor_ids",
+    function="array_cat",
+    output_field=ArrayField(models.BigIntegerField()),
+)
+IN_LINE = Q(status__in=["queued", "in_review"], awaiting__in=["", "agent_review"])
+
 
 def hash_field() -> models.CharField:
     return models.CharField(max_length=64, blank=True)
@@ -135,6 +144,8 @@ class Task(models.Model):
             models.Index(fields=["status", "id"], name="task_by_status"),
             models.Index(fields=["status", "finished_at"], include=["project"], name="task_by_ending"),
             models.Index(fields=["rank", "id"], condition=Q(status="queued", awaiting=""), name="task_queue"),
+            models.Index("status", LINE, "rank", "id", condition=IN_LINE, name="task_in_line"),
+            models.Index("status", LINE, condition=IN_LINE & Q(why_waiting=""), name="task_in_line_unexplained"),
             models.Index(fields=["project", "title_key"], name="task_by_title_key"),
             models.Index(fields=["project"], condition=~Q(joins=""), name="task_that_joins"),
             substring_index("title", "task_by_title_text"),
