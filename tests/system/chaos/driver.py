@@ -168,6 +168,8 @@ class Chaos:
         assert not self.query(revived, list(self._taken_over)), "A thawed worker finished a run that it had lost."
         late = "SELECT r.id FROM agents_transcriptentry e JOIN agents_run r ON r.id = run_id"
         late += " WHERE e.created_at > r.finished_at"
+        # Whoever closes a chat turn, after a crash too, ends its stream with this note.
+        late += " AND e.text IS DISTINCT FROM (SELECT 'Turn ' || status || '.' FROM chat_turn WHERE run_id = r.id)"
         assert not self.query(late), "A run wrote to its transcript after it had ended."
         assert not self.query("SELECT id FROM agents_charge WHERE state = 'reserved'")
         assert not self.query("SELECT key FROM agents_budget WHERE usd_reserved <> 0 OR tokens_reserved <> 0")
