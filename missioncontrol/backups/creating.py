@@ -1,6 +1,7 @@
 """Making a backup, also of a running instance, and rotating old ones."""
 
 import fcntl
+import glob
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -84,7 +85,8 @@ def _list_clone(clone: Path) -> Iterator[Path]:
     """Refs come before the objects that they name. Worktrees are left out, since slots are made anew."""
     yield from (clone / name for name in ("HEAD", "config", "shallow", "refs", "worktrees", "objects"))
     for pattern in ("info/*", "refs/**/*", "objects/??/*"):
-        yield from clone.glob(pattern)
+        # Unlike Path.glob, this skips a folder that vanishes while it is listed.
+        yield from (clone / name for name in glob.iglob(pattern, root_dir=clone, recursive=True))  # noqa: PTH207
     # A repack writes its pack before it deletes anything, so whatever vanished meanwhile is in a pack not yet seen.
     seen: set[Path] = set()
     while packs := set(clone.glob("objects/pack/pack-*")) - seen:
