@@ -1,6 +1,7 @@
 """Messages with all that is shown around their text, in a fixed number of queries."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from django.contrib.postgres.expressions import ArraySubquery
@@ -11,8 +12,10 @@ from agents.models import Agent, TranscriptEntry
 from chat.models import Delivery, Message
 from chat.reading import Json, cards_by_turn
 from missioncontrol.pages.navigation import url_or_blank
+from missioncontrol.pages.tags import markdown
 from missions.models import Artifact, Task
 
+SHOWN_TEXT = 20_000
 # For each kind of row that an action makes: its icon, and the name of its page.
 MADE = {
     "task": ("square-kanban", "task"),
@@ -36,6 +39,18 @@ class Bubble:
     message: Message
     targets: list[str]
     cards: list[Json]
+
+    @property
+    def is_long(self) -> bool:
+        return len(self.message.text) > SHOWN_TEXT
+
+    @property
+    def html(self) -> str:
+        return _render(self.message.text[:SHOWN_TEXT])
+
+
+# An open conversation is fetched again at every change, and its messages stay as they are.
+_render = lru_cache(maxsize=256)(markdown)
 
 
 def read_bubbles(messages: QuerySet[Message], limit: int) -> list[Bubble]:
