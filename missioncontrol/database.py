@@ -2,12 +2,14 @@
 
 import zlib
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, ParamSpec, TypeVar
 
 from asgiref.sync import ThreadSensitiveContext, sync_to_async
 from django.conf import settings
 from django.contrib.postgres.indexes import GinIndex, OpClass
 from django.db import connection
+from django.db.models import QuerySet
 from django.db.models.functions import Upper
 
 P = ParamSpec("P")
@@ -41,6 +43,25 @@ def run_sql(statement: str, *parameters: Any) -> list[Any]:
     with connection.cursor() as cursor:
         cursor.execute(statement, parameters)
         return cursor.fetchall() if cursor.description else []
+
+
+class Probe:
+    """Whether any of some querysets has a row, in one statement that is written once. For jobs that mostly find none.
+
+    Their conditions must take the time from the database's `Now()`.
+    """
+
+    def __init__(self, *querysets: QuerySet[Any]) -> None:
+        self._querysets = querysets
+
+    def __call__(self) -> bool:
+        return bool(run_sql(*self._statement)[0][0])
+
+    @cached_property
+    def _statement(self) -> tuple[Any, ...]:
+        parts = [rows.query.exists().sql_with_params() for rows in self._querysets]
+        tests = " OR ".join(f"EXISTS ({sql})" for sql, _ in parts)
+        return f"SELECT {tests}", *(value for _, values in parts for value in values)
 
 
 def lock_until_commit(name: str) -> None:

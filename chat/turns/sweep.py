@@ -2,13 +2,17 @@
 
 from agents.runs.lifecycle import end_crashed_runs
 from chat.models import Delivery, Turn
+from missioncontrol.database import Probe
 from missioncontrol.queue import enqueue
+
+PENDING = Delivery.objects.filter(status__in=Delivery.PENDING, outside=False)
+_is_any_pending = Probe(PENDING)
 
 
 def sweep_turns() -> None:
-    pending = Delivery.objects.filter(status__in=Delivery.PENDING, outside=False)
-    if not (sessions := set(pending.values_list("session", flat=True))):
+    if not _is_any_pending():
         return
+    sessions = set(PENDING.values_list("session", flat=True))
     end_crashed_runs()
     live = Turn.objects.filter(status=Turn.Status.RUNNING)
     for turn_id, session_id, ending in live.values_list("pk", "session", "run__ending"):

@@ -1,59 +1,37 @@
 """Giving waiting tasks and reviews to free agents, and telling the rest why they wait."""
 
 import operator
-from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, fields
 from functools import reduce
 
 from django.db import transaction
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet
-from django.db.models.functions import Now
+from django.db.models import Q, QuerySet
 
 from agents.models import Agent, Run
 from agents.runs.capacity import Capacity, choose_model
 from agents.runs.lifecycle import queue_run
+from missioncontrol.database import Probe
 from missioncontrol.queue import enqueue_on_commit
 from missions.models import Attempt, Review, Task
 from missions.pipeline.staffing import NO_REVIEWER, Line, Staffing
+from missions.pipeline.waiting import RELEASED, TO_EXECUTE, TO_REVIEW, Tally, take_census
 from missions.tasks.approval import resume
-from missions.tasks.states import Awaiting, Status, locking, move, tell
+from missions.tasks.states import Status, locking, move, tell
 from notifications.kinds import Kind
 
-FOR_REVIEW = Q(status=Status.IN_REVIEW, awaiting=Awaiting.AGENT_REVIEW)
-FOR_EXECUTION = Q(status=Status.QUEUED, awaiting="") & (Q(not_before=None) | Q(not_before__lte=Now()))
-RELEASED = Q(status=Status.BLOCKED) & (Q(held_by__exhausted="") | Q(broken_agent__paused_reason=""))
-# Not while the task's last run is still winding down.
-IDLE = Task.objects.filter(
-    ~Exists(Attempt.objects.filter(task=OuterRef("pk"), open=True)),
-    ~Exists(Review.objects.filter(task=OuterRef("pk"), open=True)),
-)
-# Querysets are built once, because building them costs more than running them.
-TO_REVIEW, TO_EXECUTE = IDLE.filter(FOR_REVIEW), IDLE.filter(FOR_EXECUTION)
-DISPATCHABLE = IDLE.filter(FOR_REVIEW | FOR_EXECUTION | RELEASED)
-CENSUS = DISPATCHABLE.values("status", *(field.name for field in fields(Line))).annotate(
-    tasks=Count("pk"), unexplained=Count("pk", filter=Q(why_waiting=""))
-)
-
-
-@dataclass
-class Tally:
-    tasks: int
-    unexplained: int
+MOST_REWORDED = 500  # In one pass, from the head of a line. All of a long one would hold up dispatch for seconds.
+_is_any_released = Probe(RELEASED)
 
 
 def dispatch_work(*, thorough: bool = False) -> None:
     """Start whatever can start. Only a `thorough` pass rewords the reasons that tasks have been given before."""
-    lines: dict[str, dict[Line, Tally]] = defaultdict(dict)
-    for row in CENSUS.all():
-        status, tally = row.pop("status"), Tally(row.pop("tasks"), row.pop("unexplained"))
-        lines[status][Line(**row | {"contributor_ids": tuple(row["contributor_ids"])})] = tally
-    if not lines:
+    lines, released = take_census(), _is_any_released()
+    if not lines and not released:
         return
     with transaction.atomic():
         staffing = Staffing(Capacity())
-        if Status.BLOCKED in lines:
-            for task in locking(Task.objects.filter(RELEASED), skip_locked=True):
+        if released:
+            for task in locking(RELEASED, skip_locked=True):
                 resume(task)
         # Reviews go first: they finish work that has been paid for.
         for waiting, tallies, pick, start in (
@@ -61,7 +39,7 @@ def dispatch_work(*, thorough: bool = False) -> None:
             (TO_EXECUTE, lines[Status.QUEUED], staffing.author_for, _start_attempt),
         ):
             for line, reason in _serve(waiting, tallies, pick, start, staffing).items():
-                if thorough or tallies[line].unexplained:
+                if thorough or tallies[line].has_unexplained:
                     _explain(waiting.filter(line.condition), reason, thorough)
 
 
@@ -88,7 +66,11 @@ def _serve(
 
 
 def _explain(tasks: QuerySet[Task], reason: str, thorough: bool) -> None:
-    stale = locking(tasks.exclude(why_waiting=reason) if thorough else tasks.filter(why_waiting=""), skip_locked=True)
+    stale = locking(tasks, skip_locked=True)
+    if thorough:
+        stale = stale.exclude(why_waiting=reason).order_by("rank", "pk")[:MOST_REWORDED]
+    else:
+        stale = stale.filter(why_waiting="")
     if reason == NO_REVIEWER:
         for task in stale:
             tell(

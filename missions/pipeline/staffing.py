@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from django.contrib.postgres.expressions import ArraySubquery
-from django.db.models import OuterRef, Q
+from django.db.models import OuterRef, Q, Value
+from django.db.models.lookups import Exact
 
 from agents.models import Agent, Budget, Project
 from agents.runs.capacity import Capacity, choose_model
 from missions.models import DryRun, Task
+from missions.models.tasks import LINE
 
 NO_REVIEWER = "No agent other than its author can review it. Add one to the project, or approve it yourself."
 
@@ -29,9 +32,15 @@ class Line:
             task.project_id, task.assignee_id, task.author_id, tuple(task.contributor_ids), task.mission_budget_id
         )
 
+    @classmethod
+    def from_key(cls, key: list[Any]) -> "Line":
+        project, assignee, author, mission_budget, *contributors = key
+        return cls(project, assignee, author, tuple(contributors), mission_budget)
+
     @property
     def condition(self) -> Q:
-        return Q(**vars(self) | {"contributor_ids": list(self.contributor_ids)})
+        key = [self.project, self.assignee, self.author, self.mission_budget, *self.contributor_ids]
+        return Q(Exact(LINE, Value(key, LINE.output_field)))
 
 
 class Staffing:
