@@ -1,4 +1,4 @@
-"""The long-lived processes, as the launcher and the Procfile start them: `python -m missioncontrol.roles ROLE`.
+"""The processes of an instance, as the launcher and the Procfile start them: `python -m missioncontrol.roles ROLE`.
 
 They call Celery directly, because its own command would load Flower and Tornado into each of them.
 """
@@ -15,6 +15,17 @@ from collections.abc import Callable
 from missioncontrol.home import Home
 
 OPEN_FILES = 10_000
+
+
+def run_release() -> None:
+    import django
+    from django.core.management import execute_from_command_line
+
+    django.setup()
+    _finish_loading()
+    gc.set_threshold(200_000)  # Each step of a migration builds the models anew.
+    execute_from_command_line(["manage.py", "release"])
+    gc.freeze()  # Or they would all be taken apart on the way out.
 
 
 def run_web(port: str, descriptor: str = "") -> None:
@@ -40,7 +51,12 @@ def run_worker() -> None:
 
     warnings.simplefilter("ignore", SecurityWarning)  # About root and pickle; jobs are JSON.
     worker = app.Worker(
-        concurrency=WORKER_THREADS, without_mingle=True, without_gossip=True, quiet=True, redirect_stdouts=False
+        concurrency=WORKER_THREADS,
+        heartbeat_interval=20,  # Only Flower listens to these.
+        without_mingle=True,
+        without_gossip=True,
+        quiet=True,
+        redirect_stdouts=False,
     )
     _finish_loading()
     worker.start()
@@ -77,6 +93,7 @@ def run_flower(port: str) -> None:
 
 
 ROLES: dict[str, Callable[..., None]] = {
+    "release": run_release,
     "web": run_web,
     "worker": run_worker,
     "beat": run_beat,
