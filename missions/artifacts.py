@@ -54,7 +54,7 @@ def attach_artifact(attachment: Attachment, *, by: Actor) -> Artifact:
     """Store content, or take a stored artifact, and bind it to the task that is named or that the run is about."""
     require(by, Permission.ATTACH_ARTIFACT)
     run = Run.objects.get(pk=by.run_id) if by.run_id else None
-    task_id = attachment.task if attachment.task is not None else run and run.task_id
+    task_id = attachment.task if attachment.task is not None else (run.task_id if run else None)
     task = Task.objects.filter(pk=task_id).first() if task_id is not None else None
     if task_id is not None and task is None:
         raise Invalid(task=f"There is no task {task_id}.")

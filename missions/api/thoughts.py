@@ -29,5 +29,5 @@ class Thoughts(Resource):
     def think(self, request: Request, agent_id: int) -> Response:
         """Have an agent think now: about one project, or about each of its own."""
         agent = Agent.objects.get(pk=agent_id)
-        thoughts = think_now(parse(ThinkRequest, {**request.data, "agent": agent.pk}), by=self.actor)
+        thoughts = think_now(parse(ThinkRequest, dict(request.data, agent=agent.pk)), by=self.actor)
         return self.whole_list(ThoughtSerializer(thoughts, many=True).data)

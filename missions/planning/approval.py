@@ -1,5 +1,7 @@
 """Approving a mission, and the limit on doing so without the operator."""
 
+from typing import Any
+
 from django.db import transaction
 from pydantic import Field
 
@@ -75,9 +77,8 @@ def approve_by_policy(mission: Mission, *, proposed_by: Actor) -> bool:
 def _autonomy_id(mission: Mission) -> int:
     """An approved mission gets a fresh allowance, so approvals themselves must draw on one that does not renew."""
     label, size = f"missions of {mission.project} approved without you", AutoApproval.current().max_in_a_row
-    autonomy, _ = Autonomy.objects.get_or_create(
-        project=mission.project, defaults={"allowance": lambda: open_allowance(label, size)}
-    )
+    if_new: dict[str, Any] = {"allowance": lambda: open_allowance(label, size)}
+    autonomy, _ = Autonomy.objects.get_or_create(project=mission.project, defaults=if_new)
     return autonomy.allowance_id
 
 
