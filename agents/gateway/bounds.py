@@ -17,6 +17,7 @@ DROPPED = ("service_tier", "speed", "store", "prompt_cache_options", "prompt_cac
 LISTS = ("tools", "system", "messages", "input")
 NESTED = ("content", "output", "tools")
 IMAGES = ("image", "input_image", "image_url")
+IMAGE_DATA = ("source", "image_url")
 # These decide what the provider adds to the prompt, and which parts of it count.
 SETTINGS = ("thinking", "reasoning", "context_management", "truncation", "tool_choice")
 HIDDEN_PROMPT = 1000  # What a provider adds to explain tools and formats to its model.
@@ -132,7 +133,8 @@ class Call:
             return part
         kept = {name: value for name, value in part.items() if name != "cache_control"}
         if part.get("type") in IMAGES:
-            return hash(json.dumps(kept))
+            # Only its data: a provider may ignore the type of a message, and read the text beside it.
+            kept |= {name: hash(json.dumps(part[name])) for name in IMAGE_DATA if name in part}
         return kept | {name: self._essence(part[name]) for name in NESTED if name in part}
 
 

@@ -96,3 +96,9 @@ def test_only_what_the_provider_has_not_counted_is_reckoned_in_bytes():
     assert most(long, long) > 125_000
     assert most(long + "!") > 100_000
     assert most(long, thinking={"type": "adaptive"}) > 100_000
+
+
+def test_text_counts_in_full_even_under_the_type_of_an_image():
+    message = {"role": "user", "type": "image_url", "content": "x" * 500_000}
+
+    assert bound(COMPLETIONS, messages=[message]).prompt.most_tokens() > 500_000
