@@ -12,15 +12,14 @@ from agents.models import Project, Run
 from agents.money.budgets import ExecutionLimits
 from agents.policies import change_policy
 from agents.starter import CEO_ROLE
-from agents.tools import Tool
 from ceo import reports
 from ceo.inbox import read_inbox
 from ceo.overview import read_overview
 from ceo.telegram.conversation import KEY
 from chat.models import Turn
-from chat.turns.assignment import Extras, offers_extras
+from chat.turns.assignment import adds_duties
 from missioncontrol.actor import OPERATOR, Actor
-from missioncontrol.errors import Refused
+from missioncontrol.errors import Forbidden, Refused
 from missioncontrol.validation import AnyCase, Dollars, Input, Title
 from missioncontrol.wording import dollars, word
 from missions.models import Task
@@ -50,36 +49,51 @@ class TaskCapChange(Input):
     usd: Dollars
 
 
-def look_at_operation(_: Input) -> str:
+def _sees_everything(run: Run) -> bool:
+    """The CEO does, but only when he talks with the operator alone, as it spans every project."""
+    if run.agent.role.lower() != CEO_ROLE.lower():
+        return False
+    turn = Turn.objects.select_related("conversation").filter(run=run).first()
+    return turn is not None and turn.conversation.is_direct
+
+
+def _require_overview(by: Actor) -> None:
+    if by.is_agent and not (by.run_id and _sees_everything(Run.objects.get(pk=by.run_id))):
+        raise Forbidden("This is for the operator, and for the CEO in a conversation with the operator alone.")
+
+
+looks = partial(operation, permission=None, offered_in=IN_CHAT, offered_if=_sees_everything)
+
+
+@looks("look_at_operation")
+def look_at_operation(arguments: Input, by: Actor) -> Done:
+    """For the CEO: what waits, who does what, the missions and the spend."""
+    _require_overview(by)
     inbox = read_inbox(read_overview().inbox)
     waiting = [f"{section.title}: {'; '.join(map(str, section.rows))}" for section in inbox]
     parts = [reports.word_status(), *waiting, reports.word_squad(), reports.word_missions(), reports.word_costs()]
-    return "\n\n".join(parts)
+    return Done("\n\n".join(parts))
 
 
-def explain(question: Question) -> str:
+@looks("explain")
+def explain(arguments: Question, by: Actor) -> Done:
+    """For the CEO: the story of a task, mission, run or commit, with its errors and checks."""
+    _require_overview(by)
     try:
-        story = find_story(question.about)
+        story = find_story(arguments.about)
     except ObjectDoesNotExist:
-        raise Refused(f"There is no {question.about}.", gate="not_found") from None
+        raise Refused(f"There is no {arguments.about}.", gate="not_found") from None
     task = Task.objects.filter(pk=story.id).first() if story.subject == "task" else None
     verdict = f"\n\nIts checked work is commit {task.work_commit}." if task and task.takes_verdict else ""
-    return reports.word_story(story) + verdict
+    return Done(reports.word_story(story) + verdict)
 
 
-TOOLS = (
-    Tool("look_at_operation", "What waits, who does what, the missions and the spend.", Input, look_at_operation),
-    Tool("explain", "The story of a task, mission, run or commit, with its errors and checks.", Question, explain),
-)
-
-
-@offers_extras
-def equip_ceo(turn: Turn) -> Extras | None:
-    """Only when he talks with the operator alone, as what he sees here spans every project."""
-    if turn.run.agent.role.lower() != CEO_ROLE.lower() or not turn.conversation.is_direct:
-        return None
+@adds_duties
+def describe_duties(turn: Turn) -> str:
+    if not _sees_everything(turn.run):
+        return ""
     telegram = turn.delivery.message.key.startswith(KEY)
-    return Extras(word("ceo/duties.txt", telegram=telegram, projects=Project.objects.order_by("pk")[:100]), TOOLS)
+    return word("ceo/duties.txt", telegram=telegram, projects=Project.objects.order_by("pk")[:100])
 
 
 # These run only for the operator, or once the operator has confirmed their exact arguments.

@@ -13,7 +13,6 @@ from agents.runtimes.assignment import Context
 from agents.runtimes.complaints import QUOTA_ERROR, Failed, judge_failure
 from agents.runtimes.folders import SessionFolder
 from agents.runtimes.program import Program, has_concluded
-from agents.sandbox import Sandbox
 from missioncontrol.wording import word
 
 CONTINUING = (Run.Kind.EXECUTION, Run.Kind.CHAT)
@@ -64,7 +63,7 @@ def _converse(kind: type[Program], context: Context) -> Outcome:
 
 def _take_turn(kind: type[Program], context: Context, turns: Sequence[UserText | Reply]) -> Outcome:
     run, folder = context.run, SessionFolder(context.run)
-    sandbox = context.assignment.sandbox or _empty_sandbox(folder)
+    sandbox = context.assignment.sandbox or folder.empty_sandbox()
     program = kind(context, sandbox, folder, turns)
     try:
         program.take_turn()
@@ -83,10 +82,3 @@ def _take_turn(kind: type[Program], context: Context, turns: Sequence[UserText |
             folder.remove()
             return _take_turn(kind, context, turns)
     return Outcome(Ending.FINISHED, text=program.text.strip())
-
-
-def _empty_sandbox(folder: SessionFolder) -> Sandbox:
-    """For a run without a project."""
-    empty = folder.home.with_name("empty")
-    empty.mkdir(exist_ok=True)
-    return Sandbox(worktree=empty, home=folder.home, read_only=True)

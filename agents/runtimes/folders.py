@@ -12,6 +12,7 @@ from pathlib import Path
 from django.conf import settings
 
 from agents.models import Run
+from agents.sandbox import Sandbox
 
 KEPT_SECONDS = 7 * 24 * 3600
 
@@ -41,10 +42,18 @@ class SessionFolder:
 
     def write(self, name: str, text: str) -> Path:
         file = self.home / name
-        file.unlink(missing_ok=True)  # The program may have left a symlink there.
+        # The program may have left a folder or a symlink there.
+        shutil.rmtree(file, ignore_errors=True)
+        file.unlink(missing_ok=True)
         with file.open("x", encoding="utf-8") as stream:
             stream.write(text)
         return file
+
+    def empty_sandbox(self) -> Sandbox:
+        """For a run without a project."""
+        empty = self._path / "empty"
+        empty.mkdir(exist_ok=True)
+        return Sandbox(worktree=empty, home=self.home, read_only=True)
 
     def recall(self) -> Resumable | None:
         try:

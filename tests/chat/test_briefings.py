@@ -7,13 +7,11 @@ from django.test.utils import CaptureQueriesContext
 from agents.access.operations import decide_request
 from agents.models import Memory, RecoveryCase, Run, Session
 from agents.runs.pause import stop_all
-from agents.tools import Tool
 from chat.conversations import open_briefing, open_task_chat
 from chat.models import Action, Conversation, Delivery, Message, Turn
 from chat.turns import assignment
 from chat.turns.starting import answer_next
 from missioncontrol.actor import OPERATOR
-from missioncontrol.validation import Input
 from missions.models import Mission, Task
 from notifications.models import Event
 from tests.chat.talking import crash, post, until_said
@@ -291,15 +289,13 @@ def test_a_message_becomes_a_task_or_a_decision(api, briefing):
     assert api.send("post", f"/api/messages/{message.pk}/accept").status_code == 409
 
 
-def test_an_upper_app_can_offer_more_tools(ask, briefing, model_server, monkeypatch):
-    extras = assignment.Extras("You can count.", [Tool("count", "Counts.", Input, lambda _: "Seven")])
-    monkeypatch.setattr(assignment, "EXTRAS", [lambda turn: extras, lambda turn: None])
-    model_server.script(call("count"), say("Seven."))
+def test_an_upper_app_can_add_duties(ask, briefing, model_server, monkeypatch):
+    monkeypatch.setattr(assignment, "EXTRA_DUTIES", [lambda turn: "You can count.", lambda turn: ""])
+    model_server.script(say("Seven."))
 
     ask(briefing)
 
     assert "You can count." in model_server.requests[0].system
-    assert model_server.requests[1].tool_results == ["Seven"]
 
 
 @pytest.mark.parametrize(

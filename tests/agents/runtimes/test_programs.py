@@ -77,6 +77,20 @@ def test_a_program_that_hangs_after_its_result_has_succeeded(start, workers, mon
     assert fresh(task).status == "done"
 
 
+def test_what_a_program_leaves_in_place_of_its_settings_does_not_stop_its_next_run(start, workers):
+    script = """
+        begin()
+        settings = os.environ["CLAUDE_CONFIG_DIR"] + "/mcp.json"
+        os.remove(settings)
+        os.makedirs(settings + "/inner")
+        succeed()
+    """
+    task = start(script)
+    workers.drain()
+
+    assert (fresh(task).status, Run.objects.get().ending) == ("done", "finished")
+
+
 def test_a_silent_program_fails_at_the_idle_deadline(start, workers, monkeypatch):
     impatient = ExecutionLimits().model_copy(update={"max_idle_minutes": 0.005})
     monkeypatch.setattr(ExecutionLimits, "current", lambda: impatient)
