@@ -1,11 +1,12 @@
 """From the outbox to messages: one alert for each thing that needs the operator, and digests of the rest."""
 
+import logging
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
-from django.db import transaction
+from django.db import InterfaceError, OperationalError, transaction
 from django.utils import timezone
 
 from agents.models import AdminRequest, Allowance, Budget, RecoveryCase, Run
@@ -37,6 +38,8 @@ ASKING = (
     *(Kind.ADMIN_REQUESTED, Kind.SPEND_CAP_REACHED, Kind.ALLOWANCE_EXHAUSTED, Kind.RECOVERY_OPENED),
 )
 
+logger = logging.getLogger(__name__)
+
 
 @dataclass
 class Alert:
@@ -48,7 +51,28 @@ class Alert:
 
 @transaction.atomic
 def word_alerts() -> None:
-    if not (alerts := _gather(outbox.take_events(Tier.IMMEDIATE))):
+    """An event that cannot be made into its card is told plainly, or it would hold up every alert after it."""
+    if _try_to_word(events := outbox.take_events(Tier.IMMEDIATE)):
+        return
+    for event in events:
+        if not _try_to_word([event]):
+            say(f"{event.summary}\n/inbox shows what needs you.", kind=Sort.ALERT, event_ids=[event.pk])
+
+
+def _try_to_word(events: list[Event]) -> bool:
+    try:
+        with transaction.atomic():
+            _word(events)
+    except (OperationalError, InterfaceError):
+        raise
+    except Exception:
+        logger.exception("An alert could not be worded")
+        return False
+    return True
+
+
+def _word(events: list[Event]) -> None:
+    if not (alerts := _gather(events)):
         return
     wishes = Notifications.current()
     recent = TelegramMessage.objects.filter(created_at__gt=timezone.now() - STORM_WINDOW)

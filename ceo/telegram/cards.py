@@ -29,7 +29,7 @@ from notifications.models import Event
 
 ROWS: dict[str, QuerySet[Any]] = {
     "task": Task.objects.all(),
-    "mission": Mission.objects.all(),
+    "mission": Mission.objects.select_related("budget"),
     "adminrequest": AdminRequest.objects.all(),
     "budget": Budget.objects.all(),
     "allowance": Allowance.objects.all(),
@@ -68,7 +68,7 @@ def state_of(row: Any) -> str:
         case Task() if waits := _waits_for(row):
             return f"{waits}:{_fingerprint(row.work_commit, row.question, waits != 'review' and row.why_waiting)}"
         case Mission(status=Mission.Status.PROPOSED | Mission.Status.FAILED):
-            return f"{row.status}:{_fingerprint(row.title, row.description)}"
+            return f"{row.status}:{_fingerprint(row.title, row.description, row.budget.usd_limit)}"
         case AdminRequest(status=AdminRequest.Status.PENDING) | RecoveryCase(status=RecoveryCase.Status.OPEN):
             return str(row.status)
         case Budget() if row.exhausted and not row.lapsed:

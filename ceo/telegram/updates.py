@@ -5,11 +5,13 @@ from typing import Any
 
 from django.core.exceptions import ObjectDoesNotExist
 from django.db import InterfaceError, OperationalError, transaction
+from django.db.models import Q
 
 from agents.redaction import Redactor
 from agents.runs.leases import Hold
 from ceo.models import TelegramLink, TelegramMessage
 from ceo.telegram.buttons import press
+from ceo.telegram.cards import show_card, state_of
 from ceo.telegram.commands import list_commands, run_command
 from ceo.telegram.conversation import tell_ceo
 from ceo.telegram.link import finish_pairing, lock_link
@@ -44,14 +46,16 @@ def handle_update(update: Json, hold: Hold) -> str | None:
 
 
 def _act_safely(update: Json, link: TelegramLink) -> str | None:
-    tap, admitted = update.get("callback_query"), False
+    tap, paired, admitted = update.get("callback_query"), False, False
     try:
+        with transaction.atomic():  # Its own, so that a greeting which fails cannot undo it in silence.
+            paired = _pairs(update.get("message", {}), link)
+        if not (admitted := _is_from_operator(update, link)):
+            return None
         with transaction.atomic():
-            if _pairs(update.get("message", {}), link) or not (admitted := _is_from_operator(update, link)):
-                return None
             if tap:
                 return shorten(Redactor.of_instance()(press(tap.get("data", ""))), TOAST)
-            _read(update["message"], link)
+            list_commands(greeting=True) if paired else _read(update["message"], link)
             return None
     except (OperationalError, InterfaceError):
         raise  # Nothing is wrong with the update, so it is left to come again.
@@ -66,7 +70,7 @@ def _act_safely(update: Json, link: TelegramLink) -> str | None:
         logger.warning("Passed over update %s: %s", update["update_id"], problem)
         link.refresh_from_db()  # A pairing that failed half-way must not be saved.
         return None
-    say(problem)
+    say(f"You are paired, but the greeting failed. {problem}" if paired else problem)
     return "" if tap else None
 
 
@@ -82,9 +86,7 @@ def _pairs(message: Json, link: TelegramLink) -> bool:
     if len(words) != 2 or words[0].partition("@")[0].lower() != "/start" or user.get("is_bot", True):
         return False
     name = f"@{user['username']}" if "username" in user else user["first_name"]
-    if paired := finish_pairing(link, words[1], user_id=user["id"], user_name=name, chat_id=message["chat"]["id"]):
-        list_commands(greeting=True)
-    return paired
+    return finish_pairing(link, words[1], user_id=user["id"], user_name=name, chat_id=message["chat"]["id"])
 
 
 def _read(message: Json, link: TelegramLink) -> None:
@@ -96,15 +98,20 @@ def _read(message: Json, link: TelegramLink) -> None:
     elif text.startswith("/") and "/" not in (name := text.split()[0])[1:]:
         if name.partition("@")[2].lower() in ("", link.bot_name.lower()):
             run_command(text)
-    elif answered := _find_answered(message):
+    elif answered := _find_answered(message, link):
         _follow_up(answered, text, key)
     else:
         tell_ceo(text, key)
 
 
-def _find_answered(message: Json) -> TelegramMessage | None:
-    earlier = message.get("reply_to_message")
-    return TelegramMessage.objects.filter(message_id=earlier["message_id"]).first() if earlier else None
+def _find_answered(message: Json, link: TelegramLink) -> TelegramMessage | None:
+    earlier = message.get("reply_to_message", {})
+    if earlier.get("from", {}).get("id") != link.bot_id:
+        return None
+    # Telegram shows a message before the bot learns its id, and of one that arrived unconfirmed it never does.
+    unconfirmed = Q(status=TelegramMessage.Status.SENDING) | Q(doubted=True)
+    same_words = unconfirmed & Q(text=earlier.get("text") or earlier.get("caption", ""))
+    return TelegramMessage.objects.filter(Q(message_id=earlier["message_id"]) | same_words).last()
 
 
 def _follow_up(answered: TelegramMessage, text: str, key: str) -> None:
@@ -114,6 +121,10 @@ def _follow_up(answered: TelegramMessage, text: str, key: str) -> None:
         tell_ceo(word("ceo/telegram/quoted.txt", text=text, relation="In reply to", quoted=quoted), key)
         return
     asked = task.awaiting == Task.Awaiting.ANSWER
+    if asked and answered.state != state_of(task):
+        say(f"Not passed on: {task} has a question that you did not reply to. Reply to it below.", silent=True)
+        show_card(task, silent=True)
+        return
     task = guide_task(task.pk, text, by=OPERATOR)
     later = f" It is {task.status}, so its author hears this once you retry it." if task.is_stuck else ""
     say(f"Answered the question of {task}." if asked else f"Passed on to {task}.{later}", task_id=task.pk, silent=True)

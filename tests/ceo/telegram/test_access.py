@@ -12,6 +12,7 @@ from ceo.telegram.link import read_state, start_pairing
 from chat.models import Message
 from missioncontrol import health
 from missioncontrol.actor import OPERATOR
+from missioncontrol.errors import Refused
 from missioncontrol.logs import SecretHidingFormatter
 from tests.ceo.telegram.conftest import Bot, quiet
 from tests.ceo.telegram.scenes import propose
@@ -120,3 +121,14 @@ def test_of_two_bots_one_polls_and_the_other_takes_over(telegram, bot):
         assert telegram.ask("/status").text.startswith("Status")
     finally:
         second.stop()
+
+
+def test_a_good_code_is_answered_even_if_the_ceo_cannot_be_hired(unpaired, bot, monkeypatch):
+    def refuse():
+        raise Refused("The CEO cannot be hired.")
+
+    monkeypatch.setattr("ceo.telegram.commands.ensure_ceo", refuse)
+
+    unpaired.ask(f"/start {start_pairing(by=OPERATOR).code}", "The CEO cannot be hired.")
+
+    unpaired.ask("/costs", "Costs\n")

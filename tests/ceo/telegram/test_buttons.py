@@ -11,12 +11,13 @@ from agents.runs.lifecycle import Ending, Outcome, finish_run, queue_run
 from agents.runs.recovery import open_case
 from missioncontrol.actor import OPERATOR
 from missions.models import Task
-from missions.planning.decisions import reject_mission
+from missions.planning.decisions import MissionChanges, edit_mission, reject_mission
 from missions.tasks.decisions import reject_task
 from tests.ceo.telegram.conftest import quiet
 from tests.ceo.telegram.scenes import propose
 from tests.factories import fresh, make_agent, make_project, make_provider, make_task, set_limits
 from tests.fakes.model_server import call, fail
+from tests.fakes.telegram_server import HangUp
 
 PRICES = {"fake-model": {"input": 3, "output": 15}}
 WRITE_AND_SUBMIT = (call("write_file", path="a.txt", content="a"), call("submit", summary="Done."))
@@ -100,6 +101,41 @@ def test_a_question_is_answered_by_a_button_or_a_reply(telegram, project, model_
     workers.until(lambda: fresh(task).status == "done")
     assert "The answer: SQLite" in model_server.requests[2].last and "The answer: 5433" in model_server.requests[2].last
     assert settled(telegram, card).endswith("has its answer: 5433")
+
+
+def test_a_reply_to_a_message_whose_id_the_bot_never_learnt_reaches_its_task(telegram, project, model_server):
+    builder(project, model_server)
+    model_server.script(call("ask_operator", question="Which port?"), *WRITE_AND_SUBMIT)
+    telegram.fail("sendMessage", HangUp(), after_acting=True)
+    make_task(project)
+
+    telegram.ask("5433", "Answered the question", reply_to=telegram.find("Which port?"))
+
+
+def test_a_reply_to_an_earlier_question_does_not_answer_the_next(telegram, project, model_server):
+    builder(project, model_server)
+    model_server.script(
+        call("ask_operator", question="Keep the logs?", options=["Yes"]),
+        call("ask_operator", question="Drop the table?"),
+    )
+    task = make_task(project)
+    telegram.tap(first := telegram.find("Keep the logs?"), "Yes")
+    telegram.find("Drop the table?")
+
+    telegram.ask("Yes, all of it", "Drop the table?", reply_to=first)
+
+    assert fresh(task).awaiting == Task.Awaiting.ANSWER and Guidance.objects.count() == 1
+
+
+def test_a_proposal_is_not_approved_at_a_cap_that_its_card_does_not_show(telegram, project):
+    mission = propose(project, "Fix login", max_usd=2)
+    card = telegram.find("with a cap of $2.00")
+    key = card.buttons["Approve"]
+
+    edit_mission(mission.pk, MissionChanges(max_usd=200), by=OPERATOR)
+
+    assert "has changed" in telegram.answer_to(telegram.press(card, key))
+    assert fresh(mission).status == "proposed"
 
 
 def test_a_failure_rings_once_and_can_be_explained_guided_retried_and_cancelled(telegram, project, workers):

@@ -28,6 +28,18 @@ def test_identical_events_that_race_are_one_message(telegram):
     assert quiet(telegram) == ["The backup failed."]
 
 
+def test_an_event_that_cannot_be_worded_is_told_plainly_and_holds_up_no_other(telegram, caplog):
+    with transaction.atomic():
+        record_event(Kind.RECOVERY_OPENED, "It names no case.")
+        record_event(Kind.BACKUP_FAILED, "The backup failed.")
+
+    telegram.find("The backup failed.")
+
+    assert quiet(telegram) == ["It names no case.\n/inbox shows what needs you.", "The backup failed."]
+    assert "could not be worded" in caplog.text
+    caplog.clear()
+
+
 def test_a_storm_is_folded_into_one_message_that_leads_to_the_buttons(telegram, project):
     wish(max_alerts_per_minute=2)
     for number in range(14):
