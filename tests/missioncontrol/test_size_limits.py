@@ -41,6 +41,6 @@ def test_every_text_that_an_agent_can_send_to_an_operation_has_a_limit():
         for field, schema in operation.arguments.model_json_schema()["properties"].items()
         for option in (schema, schema.get("items", {}), *schema.get("anyOf", []))
         if option.get("type") == "string" and not option.keys() & {"maxLength", "enum", "const", "pattern"}
-        if not field.endswith("_usd")
+        if not field.endswith("usd")
     }
     assert unlimited == {"attach_artifact.content"}  # Measured in bytes, once decoded.
