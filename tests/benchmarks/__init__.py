@@ -15,14 +15,16 @@ class Figure:
     goal: float | None = None
     at_least: bool = False
 
+    @property
+    def result(self):
+        return f"{self.value:{',.0f' if self.value >= 100 else '.3g'}} {self.unit}".strip()
+
     def row(self):
         if self.goal is None:
-            return f"| {self.name} | {self.value:,.4g} {self.unit} | | |"
+            return f"| {self.name} | {self.result} | | |"
         met = self.value >= self.goal if self.at_least else self.value <= self.goal
         bound = "at least" if self.at_least else "at most"
-        return (
-            f"| {self.name} | {self.value:,.4g} {self.unit} | {bound} {self.goal:,g} | {'met' if met else 'MISSED'} |"
-        )
+        return f"| {self.name} | {self.result} | {bound} {self.goal:,} | {'met' if met else 'MISSED'} |"
 
 
 def milliseconds(action, times):
@@ -33,6 +35,10 @@ def milliseconds(action, times):
         action()
         taken.append((time.perf_counter() - started) * 1000)
     return taken
+
+
+def time_get(client, path, times=30):
+    return p50(milliseconds(lambda: client.get(path).raise_for_status(), times))
 
 
 def p50(values):

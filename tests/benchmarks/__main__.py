@@ -1,4 +1,4 @@
-"""Print the figures of the named benchmarks, or of all but the soak, as a Markdown table."""
+"""Print the figures of the named benchmarks, or of all but the long ones, as a Markdown table."""
 
 import importlib
 import pkgutil
@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 NAMES = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]) if module.name[0] != "_"]
+ON_REQUEST = ("sizing", "soak")
 
 
 def main(arguments):
@@ -19,7 +20,7 @@ def main(arguments):
     if unknown := set(arguments) - set(NAMES):
         return f"There is no benchmark called {unknown.pop()}. There are {', '.join(NAMES)}."
     print("| Measure | Result | Goal | |\n|---|---|---|---|", flush=True)
-    chosen = arguments or [name for name in NAMES if name != "soak"]
+    chosen = arguments or [name for name in NAMES if name not in ON_REQUEST]
     return max(subprocess.call([sys.executable, "-m", "tests.benchmarks", "--only", name]) for name in chosen)
 
 

@@ -63,11 +63,11 @@ def exchange(socket):
     return first, time.perf_counter(), text, event["text"]
 
 
-def first_token_waits(instance, conversation):
+def first_token_waits(instance, conversation, messages=18):
     """The model answers at once, so all of the wait is counted as ours. The first few load the model's SDK."""
     waits = []
     with open_socket(instance, conversation) as socket:
-        for _ in range(18):
+        for _ in range(messages):
             time.sleep(0.15)
             sent = time.perf_counter()
             waits.append((exchange(socket)[0] - sent) * 1000)

@@ -5,9 +5,8 @@ import json
 import random
 import time
 
-import psutil
-
 from tests.benchmarks import Figure
+from tests.benchmarks.footprint import idle_cpu
 from tests.system.instance import Instance
 
 NOTES = 10_000
@@ -44,11 +43,6 @@ def seconds_until_indexed(instance, count):
     return time.monotonic() - started
 
 
-def cpu_seconds(instance):
-    processes = psutil.Process(instance.launcher.pid).children(recursive=True)
-    return sum(sum(process.cpu_times()[:4]) for process in processes)
-
-
 def measure(folder):
     with Instance(folder / "instance") as instance:
         instance.start()
@@ -69,9 +63,7 @@ def measure(folder):
         yield Figure(f"Recall from {NOTES:,} notes, p50", median, "ms", 20)
         yield Figure(f"Recall from {NOTES:,} notes, p95", slow, "ms")
 
-        before = cpu_seconds(instance)
-        time.sleep(60)
-        yield Figure(f"Idle CPU of the instance with {NOTES:,} notes", (cpu_seconds(instance) - before) / 0.6, "%", 1.5)
+        yield Figure(f"Idle CPU of the instance with {NOTES:,} notes", idle_cpu(instance, 60), "%", 1.5)
         (vault / "Last.md").write_text("One more.")
         yield Figure(
             "A note added by hand to that vault is known after", seconds_until_indexed(instance, NOTES + 1), "s"

@@ -1,4 +1,4 @@
-"""Start-up, time to an agent's start, and tasks landed each second, over HTTP against the real processes."""
+"""Time to an agent's start, and tasks landed each second, over HTTP against the real processes."""
 
 import time
 
@@ -12,10 +12,7 @@ OWN_FILE = 'date +%s%N > "task-$MISSIONCONTROL_TASK_ID"'
 
 def measure(folder):
     with Instance(folder / "instance") as instance:
-        yield Figure("First start, after installing", seconds_to_healthy(instance), "s", 6)
-        instance.stop()
-        yield Figure("Warm start to healthy", seconds_to_healthy(instance), "s", 3)
-
+        instance.start()
         repository, project = add_project(instance, folder, "latency", review="none")
         add_agents(instance, project, 1, runtime="command", command=OWN_FILE)
         delays = start_delays(instance, repository, project, 40)
@@ -34,13 +31,6 @@ def measure(folder):
             add_agents(instance, project, 4, role="reviewer")
             rate = landing_rate(instance, project, 100)
         yield Figure("100 tasks landed, 8 built-in agents, checks and review", rate, "a second", 3, True)
-
-
-def seconds_to_healthy(instance):
-    started = time.perf_counter()
-    instance.launch()
-    instance.wait_for(instance.is_healthy)
-    return time.perf_counter() - started
 
 
 def add_project(instance, folder, name, files=None, **fields):

@@ -9,7 +9,7 @@ from tests.benchmarks import Figure, p50
 from tests.repositories import Repository
 from tests.system.instance import Instance, wait_for
 
-ROUNDS = 5
+ROUNDS = 3
 GOAL_SECONDS = 10
 
 

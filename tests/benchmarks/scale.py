@@ -7,9 +7,9 @@ from functools import partial
 from itertools import count
 
 from tests.benchmarks import Figure, milliseconds, p50, time_get
+from tests.benchmarks._history import ID, multiply
 from tests.benchmarks.chat import first_token_waits
 from tests.benchmarks.footprint import cpu_seconds, idle_cpu, pss
-from tests.benchmarks.history import ID, multiply
 from tests.benchmarks.pipeline import OWN_FILE, add_agents, add_project, landing_rate, start_delays, wait_until_all_land
 from tests.fakes.model_server import FakeModelServer, say
 from tests.system.instance import Instance
@@ -23,17 +23,11 @@ def measure(folder):
         instance.post("/api/providers", **model.provider())
         instance.patch("/api/policies/execution_limits", max_concurrent_runs=101)
         model.respond(lambda seen: say("Yes, at once."))
-        for case, noun, small, big in (
-            (with_diff, "lines of diff", 100, 10_000),
-            (with_messages, "messages", 50, 5_000),
-            (with_files, "files", 500, 50_000),
-            (with_runs, "concurrent runs", 10, 100),
-            (with_queue, "queued tasks", 100, 10_000),
-        ):
+        for case, noun, small, big, growth in CASES:
             before, after = (list(case(instance, folder, size)) for size in (small, big))
-            for (name, base, unit), (_, value, _) in zip(before, after, strict=True):
-                label = f"{big:,} {noun}: {name} ({base:,.3g} {unit} with {small:,})"
-                yield Figure(label, value, unit, round(base * big / small))
+            for base, (name, value, unit) in zip(before, after, strict=True):
+                label = f"{big:,} {noun}: {name} ({Figure(*base).result} with {small:,})"
+                yield Figure(label, value, unit, round(base[1] * growth, 1))
 
 
 def with_diff(instance, folder, lines):
@@ -110,6 +104,17 @@ def with_queue(instance, folder, tasks):
     before = cpu_seconds(instance)
     land(instance, project, 20)
     yield "CPU for each such task", (cpu_seconds(instance) - before) * 1000 / 20, "ms"
+
+
+# The last number is how many times the small case's figures the big one may take. Where the work is the same in
+# both, that is 2, which leaves room for noise.
+CASES = [
+    (with_diff, "lines of diff", 1_000, 10_000, 10),
+    (with_messages, "messages", 50, 5_000, 2),
+    (with_files, "files", 5_000, 50_000, 10),
+    (with_runs, "concurrent runs", 10, 100, 10),
+    (with_queue, "queued tasks", 100, 10_000, 2),
+]
 
 
 def add_tasks(instance, project, tasks):

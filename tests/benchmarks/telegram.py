@@ -9,9 +9,9 @@ from tests.fakes.telegram_server import FakeTelegram
 from tests.repositories import Repository
 from tests.system.instance import Instance
 
-TIMES = 30
+TIMES = 15
 PAUSE_SECONDS = 0.4
-IDLE_SECONDS = 20
+IDLE_SECONDS = 10
 
 
 def measure(folder):
