@@ -1,5 +1,7 @@
 """The ways a request can be turned down. Each kind of door translates them once."""
 
+import re
+
 
 class Declined(Exception):
     """Nothing was changed, and the message says why in a sentence fit for the operator or an agent."""
@@ -23,3 +25,10 @@ class Invalid(Declined):
     def __init__(self, /, **fields: str) -> None:
         super().__init__(" ".join(f"{name}: {cause}" for name, cause in fields.items()))
         self.fields = fields
+
+
+def describe_missing(error: Exception) -> str:
+    """Django's "RecoveryCase matching query does not exist.", in the words that the operator knows."""
+    model, found, _ = str(error).partition(" matching query")
+    noun = re.sub(r"\B(?=[A-Z])", " ", model).capitalize()
+    return f"{noun} with that id does not exist." if found else str(error)
