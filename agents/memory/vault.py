@@ -17,7 +17,7 @@ from agents.memory.notes import request_sync
 from agents.models import Memory, Vault
 from agents.policies import Count, Policy
 from agents.runs.leases import Hold, hold_lease, this_host
-from missioncontrol.database import release_connection
+from missioncontrol.database import Probe, release_connection
 from missioncontrol.errors import Declined, Invalid
 from missioncontrol.validation import Text
 from notifications.events import record_event
@@ -27,6 +27,7 @@ IDLE_CPU_SHARE = 0.002
 HEARTBEAT = timedelta(minutes=5)
 TAKEOVER = timedelta(hours=1)
 THE_VAULT = Vault.objects.filter(pk=1)
+_is_any_pending = Probe(Memory.objects.filter(pending=True))
 
 
 class MemorySettings(Policy):
@@ -103,7 +104,7 @@ def _is_in_step(chosen: MemorySettings) -> bool:
         return False
     if not _is_bound(vault, folder):
         return _is_elsewhere(vault)
-    due = vault.problem or vault.seen_at < timezone.now() - HEARTBEAT or Memory.objects.filter(pending=True).exists()
+    due = vault.problem or vault.seen_at < timezone.now() - HEARTBEAT or _is_any_pending()
     release_connection()
     return _scan_paced(folder).digest == vault.listing and not due
 
