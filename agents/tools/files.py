@@ -30,8 +30,11 @@ class Files(Protocol):
 
 
 class WorktreeFiles:
-    def __init__(self, root: Path) -> None:
+    """Listing and searching skip what the patterns in the file `excludes` match, if there is such a file."""
+
+    def __init__(self, root: Path, excludes: Path | None = None) -> None:
         self.root = root.resolve()
+        self._excludes = excludes
 
     def read(self, path: str) -> bytes:
         with self._enter(path, create=False) as (folder, name):
@@ -62,11 +65,15 @@ class WorktreeFiles:
                     os.unlink(draft, dir_fd=folder)
 
     def paths(self) -> list[str]:
-        return run_ripgrep(self.root, "--files")
+        return self._run_ripgrep("--files")
 
     def search(self, pattern: str) -> list[str]:
         options = ("--line-number", "--with-filename", "--crlf", "--max-columns=500", "--max-columns-preview")
-        return run_ripgrep(self.root, *options, f"--regexp={pattern}")
+        return self._run_ripgrep(*options, f"--regexp={pattern}")
+
+    def _run_ripgrep(self, *arguments: str) -> list[str]:
+        present = [self._excludes] if self._excludes and self._excludes.exists() else []
+        return run_ripgrep(self.root, *arguments, ignore_files=present)
 
     @contextmanager
     def _enter(self, path: str, *, create: bool) -> Iterator[tuple[int, str]]:

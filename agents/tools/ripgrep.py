@@ -4,6 +4,7 @@ import io
 import shlex
 import tempfile
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 
 from agents.sandbox import Sandbox, SandboxUnavailable, backend_name
@@ -19,10 +20,12 @@ OPTIONS = (
 )
 
 
-def run_ripgrep(root: Path, *arguments: str) -> list[str]:
+def run_ripgrep(root: Path, *arguments: str, ignore_files: Sequence[Path] = ()) -> list[str]:
     """It runs confined and limited, because it opens any .gitignore, be that a pipe or a link to a host's file."""
     ripgrep = program("rg")
-    command = f"ulimit -d {MEMORY_KB} 2>/dev/null; exec {shlex.join([str(ripgrep), *OPTIONS, *arguments])} </dev/null"
+    words = [str(ripgrep), *OPTIONS, *(f"--ignore-file={path}" for path in ignore_files), *arguments]
+    command = f"ulimit -d {MEMORY_KB} 2>/dev/null; exec {shlex.join(words)} </dev/null"
+    readable = [ripgrep.parent.parent, *ignore_files]
     output, full = io.StringIO(), threading.Event()
 
     def collect(text: str) -> None:
@@ -31,7 +34,7 @@ def run_ripgrep(root: Path, *arguments: str) -> list[str]:
             full.set()
 
     with tempfile.TemporaryDirectory() as home:
-        sandbox = Sandbox(root, Path(home), readable=[ripgrep.parent.parent], read_only=True, enabled=_can_confine())
+        sandbox = Sandbox(root, Path(home), readable=readable, read_only=True, enabled=_can_confine())
         result = sandbox.run(command, timeout=SECONDS, stop=full, on_output=collect, limit=1000)
     if full.is_set():
         raise Declined("There are too many results. Use a narrower pattern.")

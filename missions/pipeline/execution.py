@@ -99,7 +99,7 @@ def _prepare(attempt: Attempt, workspace: Workspace, resources: ExitStack) -> As
         ),
         turns=[UserText(_describe(attempt, workspace, setup_failure))],
         topic=f"{task.title} {task.description}",
-        files=WorktreeFiles(workspace.slot.worktree),
+        files=WorktreeFiles(workspace.slot.worktree, workspace.slot.excludes),
         sandbox=sandbox,
         env={"MISSIONCONTROL_TASK_ID": str(task.pk), "MISSIONCONTROL_ATTEMPT": str(attempt.number)},
         tools=[_setup_tool(attempt, workspace)] if task.project.setup_command.strip() else [],

@@ -48,3 +48,19 @@ def test_the_built_in_agent_edits_is_reviewed_and_lands(workers, repository, mod
     assert "+Goodbye" in model_server.requests[2].last
     assert "Reviewer: Rita" in repository.git("log", "-1")
     assert fresh(task).cost_usd == model_server.dollars(3, 15) == sum(run.cost_usd for run in Run.objects.all()) > 0
+
+
+def test_an_agents_searches_skip_what_the_set_up_installed(workers, repository, model_server):
+    project = make_project(repository, setup_command="mkdir -p deps && echo Hello > deps/README.md")
+    make_agent(project, provider=make_provider(model_server))
+    model_server.script(
+        call("glob", pattern="README.md"),
+        call("grep", pattern="Hello"),
+        call("read_file", path="deps/README.md"),
+        call("ask_operator", question="What now?"),
+    )
+    make_task(project)
+
+    workers.drain()
+
+    assert model_server.requests[-1].tool_results == ["README.md", "README.md:1:Hello", "1\tHello"]
