@@ -18,7 +18,7 @@ from ceo.telegram.link import finish_pairing, lock_link
 from ceo.telegram.markup import shorten
 from ceo.telegram.messages import say
 from missioncontrol.actor import OPERATOR
-from missioncontrol.errors import Declined
+from missioncontrol.errors import Declined, describe_missing
 from missioncontrol.wording import word
 from missions.models import Task
 from missions.tasks.decisions import guide_task
@@ -62,7 +62,7 @@ def _act_safely(update: Json, link: TelegramLink) -> str | None:
     except Declined as declined:
         problem = str(declined)
     except ObjectDoesNotExist as missing:
-        problem = str(missing).replace("matching query", "with that id")
+        problem = describe_missing(missing)
     except Exception:
         logger.exception("Update %s could not be handled", update["update_id"])
         problem = FAILED

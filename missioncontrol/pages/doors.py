@@ -15,7 +15,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_POST, require_safe
 
-from missioncontrol.errors import Declined, Forbidden, Invalid
+from missioncontrol.errors import Declined, Forbidden, Invalid, describe_missing
 from missioncontrol.rest.resources import Note
 from missioncontrol.validation import parse
 
@@ -99,5 +99,5 @@ def _turn_away(request: HttpRequest) -> HttpResponse:
 
 def _explain(error: Exception) -> tuple[int, str]:
     if isinstance(error, ObjectDoesNotExist):
-        return 404, str(error).replace("matching query", "with that id")
+        return 404, describe_missing(error)
     return 400 if isinstance(error, Invalid) else 403 if isinstance(error, Forbidden) else 409, str(error)

@@ -16,7 +16,7 @@ from rest_framework.response import Response
 from rest_framework.utils.encoders import JSONEncoder
 
 from missioncontrol.actor import Actor
-from missioncontrol.errors import Declined, Forbidden, Invalid, Refused
+from missioncontrol.errors import Declined, Forbidden, Invalid, Refused, describe_missing
 
 logger = logging.getLogger(__name__)
 
@@ -81,7 +81,7 @@ def explain_error(error: Exception, context: Any) -> Response | None:
             gate = error.gate if isinstance(error, Refused) else "state"
             return Response({"detail": str(error), "code": "refused", "gate": gate}, 409)
         case ObjectDoesNotExist() | Http404():
-            detail = str(error).replace("matching query", "with that id") or "Not found."
+            detail = describe_missing(error) or "Not found."
             return Response({"detail": detail, "code": "not_found"}, 404)
         case RequestDataTooBig():
             return Response({"detail": "The request is too large.", "code": "too_large"}, 413)

@@ -45,7 +45,10 @@ class Shape(serializers.ModelSerializer):
             raise Invalid(**dict.fromkeys(unknown, "There is no such field."))
         # Scripts send null for text that they mean to leave out.
         texts = {name for name, field in self.fields.items() if getattr(field, "allow_blank", False)}
-        return super().to_internal_value({k: "" if v is None and k in texts else v for k, v in data.items()})
+        given = {k: "" if v is None and k in texts else v for k, v in data.items()}
+        if not self.partial:  # In a new row, null for any other field means its default.
+            given = {k: v for k, v in given.items() if v is not None or self.fields[k].allow_null}
+        return super().to_internal_value(given)
 
 
 def money(**options: Any) -> serializers.DecimalField:

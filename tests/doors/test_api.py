@@ -206,3 +206,14 @@ def test_a_provider_is_tried_for_free_and_a_failure_says_what_to_do(api, model_s
     failure = api.post(f"/api/providers/{bad.pk}/test")
     assert not failure["ok"] and "Check the provider's API key" in failure["detail"]
     assert model_server.requests == []
+
+
+def test_null_gives_a_new_row_its_default_but_does_not_reset_an_old_one(api):
+    agent = api.post("/api/agents", name="Tony", runtime=None, projects=None, worker_enabled=None)
+
+    assert (agent["runtime"], agent["projects"], agent["worker_enabled"]) == ("builtin", [], True)
+    assert api.send("patch", f"/api/agents/{agent['id']}", worker_enabled=None).status_code == 400
+
+
+def test_a_missing_row_is_named_in_words(api):
+    assert api.send("get", "/api/recovery-cases/7").json()["detail"] == "Recovery case with that id does not exist."
