@@ -40,10 +40,14 @@ def restore(
 ) -> None:
     """Restore a backup into the data home. Stop the instance first."""
     from missioncontrol.backups.restoring import restore_backup
+    from missioncontrol.launcher.supervisor import AlreadyRunning
 
     home = Home.current()
     with _in_one_line():
-        kept = restore_backup(home, file, replace=replace)
+        try:
+            kept = restore_backup(home, file, replace=replace)
+        except AlreadyRunning as running:
+            raise Failed(f"{running} Stop it before you restore, with Ctrl-C where it runs.") from None
     aside = f" What it replaced is in {kept}." if kept else ""
     text = f"Restored {file} into {home.path}.{aside} Go on with `missioncontrol up`."
     report({"home": str(home.path), "replaced": kept and str(kept)}, as_json, text)

@@ -134,6 +134,7 @@ class _Reply:
 
 def _show_ending(ending: Row) -> None:
     for card in ending["actions"]:
-        say(f"{card['status'].capitalize()}: {card['detail']}", fg=CARD_COLOURS[card["status"]], err=True)
+        label = f"{card['status'].capitalize()}: "
+        say(label + card["detail"].removeprefix(label), fg=CARD_COLOURS[card["status"]], err=True)
     if ending["status"] != "completed":
         say(ending.get("detail", "Stopped."), fg="red", err=True)

@@ -45,7 +45,7 @@ def test_a_backup_of_a_busy_instance_restores_into_an_empty_home_and_the_work_go
     wait_for(lambda: instance.get(f"/api/runs/{run}/transcript")["results"])
 
     backup = json.loads(instance.cli("backup", "--json").stdout)["file"]
-    assert "already running" in instance.cli("restore", backup, "--replace", check=False).stderr
+    assert "Stop it before you restore" in instance.cli("restore", backup, "--replace", check=False).stderr
     instance.stop()
 
     with Instance(tmp_path / "new machine") as restored:
