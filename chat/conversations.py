@@ -42,13 +42,6 @@ def require_member(conversation_id: int, by: Actor) -> None:
         raise Forbidden(f"{by} is not a member of conversation {conversation_id}.")
 
 
-def find_agents(ids: Sequence[int], field: str) -> list[Agent]:
-    found = Agent.objects.in_bulk(ids)
-    if missing := set(ids) - found.keys():
-        raise Invalid(**{field: f"There is no agent {min(missing)}."})
-    return [found[agent_id] for agent_id in dict.fromkeys(ids)]
-
-
 def open_briefing(
     agent: Agent, project: Project | None = None, *, title: str = "", key: str = "", by: Actor
 ) -> Conversation:

@@ -8,11 +8,12 @@ from django.utils.text import Truncator
 from pydantic import Field, field_validator
 
 from agents.access.permissions import Permission, require
+from agents.finding import find_agents
 from agents.models import Agent, Project, Run
 from agents.money.allowances import allowance_id_of, open_allowance
 from agents.redaction import Redactor
 from agents.tools.tool import UNLISTED
-from chat.conversations import Id, Ids, find_agents, lock_conversation, open_channel, require_member
+from chat.conversations import Id, Ids, lock_conversation, open_channel, require_member
 from chat.floor import awaits_topic, open_floor
 from chat.models import Conversation, Message, Thread
 from chat.routing import route

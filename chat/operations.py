@@ -4,6 +4,7 @@ from pydantic import Field
 
 from agents.access.operations import WITNESSES, Done, operation
 from agents.access.permissions import Permission
+from agents.finding import find_agents
 from agents.models import Run
 from chat import (
     lookups,  # noqa: F401  It registers its operations.
@@ -12,7 +13,7 @@ from chat import (
     steering,
 )
 from chat.actions import witness_action
-from chat.conversations import Id, add_member, find_agents
+from chat.conversations import Id, add_member
 from chat.messages import NewMessage, Post, conversation_for, post_message
 from missioncontrol.actor import Actor
 from missioncontrol.errors import Forbidden

@@ -4,7 +4,8 @@ from django.db import transaction
 from pydantic import Field
 
 from agents.access.permissions import Permission, require
-from chat.conversations import Id, Ids, find_agents, open_conversation
+from agents.finding import find_agents
+from chat.conversations import Id, Ids, open_conversation
 from chat.messages import NewMessage, headline, post_message
 from chat.models import Conversation, Message, Roundtable
 from missioncontrol import limits

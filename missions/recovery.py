@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from django.db import transaction
 
 from agents.access.permissions import require_operator
+from agents.finding import find_agent
 from agents.models import RecoveryCase, Run
 from agents.runs.guidance import give_guidance
 from agents.runs.lifecycle import cancel_work
@@ -20,7 +21,7 @@ from missions.git.store import COMMITTER
 from missions.models import Task
 from missions.pipeline.workspace import clone_of
 from missions.tasks.decisions import retry_task
-from missions.tasks.factory import find_agent, require_on_project
+from missions.tasks.factory import require_on_project
 from missions.tasks.states import Awaiting, Status, lock_task, move, tell
 from notifications.kinds import Kind
 

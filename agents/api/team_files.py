@@ -6,7 +6,7 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agents.memory.notes import find_project
+from agents.finding import find_project
 from agents.starter import hire_starter_team
 from agents.team_files import export_team, import_team, read_team
 from missioncontrol.rest.resources import actor_of

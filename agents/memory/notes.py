@@ -12,6 +12,7 @@ from django.db.models import Q, QuerySet, Value
 from django.db.models.functions import Lower
 
 from agents.access.permissions import Permission, require, require_operator
+from agents.finding import find_agent, find_project
 from agents.memory.markdown import compose_text, fingerprint_of, safe_name
 from agents.models import Agent, Memory, Project
 from agents.redaction import Redactor
@@ -102,7 +103,7 @@ def _find_duplicate(kind: str, title: str, body: str, agent: Agent | None, proje
 
 def add_memory(fields: MemoryFields, *, by: Actor) -> Memory:
     require(by, Permission.RECORD_DECISION if fields.kind in FOLDERS else Permission.REMEMBER)
-    agent, project = _find_agent(fields.agent), find_project(fields.project)
+    agent, project = find_agent(fields.agent, "agent"), find_project(fields.project)
     if by.agent_id and project and not by.granted and not project.agents.filter(pk=by.agent_id).exists():
         raise Forbidden(f"{by} is not on the project {project}.")
     return write_note(fields.kind, fields.title or "", fields.text, project, agent=agent, by=by)
@@ -116,7 +117,7 @@ def edit_memory(memory_id: int, changes: MemoryFields, *, by: Actor) -> Memory:
     memory.kind, memory.edited = given.get("kind", memory.kind), True
     memory.title, memory.body = _clean(given.get("title", memory.title) or "", given.get("text", memory.body))
     if "agent" in given:
-        _address(memory, agent=_find_agent(changes.agent))
+        _address(memory, agent=find_agent(changes.agent, "agent"))
     if "project" in given:
         _address(memory, project=find_project(changes.project))
     save_for_vault(memory)
@@ -181,15 +182,3 @@ def _address(memory: Memory, **owners: Agent | Project | None) -> None:
     for field, owner in owners.items():
         setattr(memory, field, owner)
         setattr(memory, f"{field}_name", owner.name if owner else "")
-
-
-def _find_agent(agent_id: int | None) -> Agent | None:
-    if (agent := Agent.objects.filter(pk=agent_id or 0).first()) is None and agent_id is not None:
-        raise Invalid(agent=f"There is no agent {agent_id}.")
-    return agent
-
-
-def find_project(project_id: int | None) -> Project | None:
-    if (project := Project.objects.filter(pk=project_id or 0).first()) is None and project_id is not None:
-        raise Invalid(project=f"There is no project {project_id}.")
-    return project

@@ -12,9 +12,10 @@ from rest_framework.response import Response
 
 from agents.access.operations import perform
 from agents.api.control import PENDING, answer_pending
+from agents.finding import find_agents
 from chat import conversations
 from chat.api.messages import MessageSerializer, page_of_messages
-from chat.conversations import Id, Ids, find_agents
+from chat.conversations import Id, Ids
 from chat.messages import NewMessage, post_message
 from chat.models import Conversation, Membership
 from chat.reading import describe_messages, describe_panel, explain_route

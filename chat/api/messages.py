@@ -10,7 +10,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agents.api.control import PENDING, answer_operation
-from chat.conversations import Id, conversations_visible_to, find_agents
+from agents.finding import find_agents
+from chat.conversations import Id, conversations_visible_to
 from chat.models import Delivery, Message, Thread
 from chat.outcomes import accept_decision, create_task_from
 from chat.reading import MESSAGE_FIELDS, describe_messages, explain_route

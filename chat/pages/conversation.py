@@ -7,8 +7,9 @@ from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from agents.finding import find_agents
 from agents.models import Agent
-from chat.conversations import Id, add_member, find_agents, remove_member
+from chat.conversations import Id, add_member, remove_member
 from chat.messages import NewMessage, post_message
 from chat.models import Conversation
 from chat.pages.bubbles import read_bubbles

@@ -5,9 +5,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 
+from agents.finding import find_agents
 from agents.models import Project, TranscriptEntry
 from agents.runs.transcript import read_steps
-from chat.conversations import Id, find_agents
+from chat.conversations import Id
 from chat.messages import headline
 from chat.models import Delivery, Message, Turn
 from chat.outcomes import accept_decision, create_task_from

@@ -7,6 +7,7 @@ from django.db.models.functions import Extract
 from django.utils import timezone
 
 from agents.access.permissions import Permission, require
+from agents.finding import find_agent
 from agents.models import Agent, Project
 from agents.runs.hosts import ON_A_PATH
 from missioncontrol.actor import OPERATOR, SYSTEM, Actor
@@ -17,7 +18,7 @@ from missioncontrol.validation import Input
 from missions.git import GitError
 from missions.models import Mission, Task, Thought
 from missions.pipeline.workspace import clone_of
-from missions.tasks.factory import FactoryLimits, find_agent, project_for, require_on_project, root_allowance_id
+from missions.tasks.factory import FactoryLimits, project_for, require_on_project, root_allowance_id
 from notifications.events import record_event
 from notifications.kinds import Kind
 from notifications.models import Event

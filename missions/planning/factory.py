@@ -6,6 +6,7 @@ from django.db import transaction
 from pydantic import Field
 
 from agents.access.permissions import Permission, require, require_operator
+from agents.finding import find_agent
 from agents.models import Budget, Project
 from agents.money.allowances import allowance_id_of, draw_or_refuse, open_allowance
 from agents.tools.tool import UNLISTED
@@ -19,7 +20,6 @@ from missions.planning.steps import MAX_STEPS, Steps, save_steps
 from missions.tasks.duplicates import title_key
 from missions.tasks.factory import (
     FactoryLimits,
-    find_agent,
     lock_factory,
     project_for,
     refuse_duplicate,

@@ -7,13 +7,14 @@ from django.db.models import F
 from pydantic import BeforeValidator, Field
 
 from agents.access.permissions import require_operator
+from agents.finding import find_agent
 from agents.models import Allowance
 from missioncontrol.actor import Actor
 from missioncontrol.errors import Invalid
 from missioncontrol.validation import Title
 from missions.artifacts import find_artifacts
 from missions.models import Mission, Step
-from missions.tasks.factory import NewTask, TaskFields, create_task, find_agent, require_on_project
+from missions.tasks.factory import NewTask, TaskFields, create_task, require_on_project
 
 MAX_STEPS = 100
 ALLOWANCE_PER_STEP = 10

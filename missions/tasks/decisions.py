@@ -6,6 +6,7 @@ from django.db import transaction
 from pydantic import Field
 
 from agents.access.permissions import Permission, require, require_operator
+from agents.finding import find_agent
 from agents.models import Agent
 from agents.money.allowances import allowance_id_of, draw_or_refuse, refill
 from agents.money.budgets import set_limit
@@ -19,7 +20,7 @@ from missioncontrol.validation import AnyCase, Dollars, Input, Text, Title
 from missions.models import Mission, Review, Task
 from missions.tasks.approval import resume, seek_approval
 from missions.tasks.duplicates import title_key
-from missions.tasks.factory import NewTask, create_task, find_agent, require_on_project, require_reach
+from missions.tasks.factory import NewTask, create_task, require_on_project, require_reach
 from missions.tasks.lessons import teach_author
 from missions.tasks.states import Awaiting, Status, close, enqueue_task, lock_task, move, tell, update_dependents
 from notifications.kinds import Kind

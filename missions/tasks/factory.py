@@ -9,6 +9,7 @@ from django.utils import timezone
 from pydantic import Field
 
 from agents.access.permissions import Permission, projects_within_reach, require, require_operator
+from agents.finding import find_agent, find_project
 from agents.models import Agent, Budget, Project, Run
 from agents.money.allowances import allowance_id_of, draw_or_refuse, open_allowance
 from agents.money.budgets import ExecutionLimits
@@ -111,19 +112,9 @@ def project_for(project_id: int | None, by: Actor) -> Project:
     """The project that was named, or else the one that the agent's run is about."""
     if project_id is None and by.run_id:
         project_id = Run.objects.values_list("project_id", flat=True).get(pk=by.run_id)
-    if project_id is None:
+    if (project := find_project(project_id)) is None:
         raise Invalid(project="Give the id of a project.")
-    if (project := Project.objects.filter(pk=project_id).first()) is None:
-        raise Invalid(project=f"There is no project {project_id}.")
     return project
-
-
-def find_agent(agent_id: int | None, field: str) -> Agent | None:
-    if agent_id is None:
-        return None
-    if (agent := Agent.objects.filter(pk=agent_id).first()) is None:
-        raise Invalid(**{field: f"There is no agent {agent_id}."})
-    return agent
 
 
 def require_on_project(agent_id: int | None, project: Project) -> None:
