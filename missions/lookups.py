@@ -1,4 +1,4 @@
-"""The operations with which agents look at projects, missions, tasks and artifacts."""
+"""The operations with which agents look at projects, missions and tasks."""
 
 from typing import Annotated, Any, TypeVar
 
@@ -10,7 +10,6 @@ from agents.access.permissions import projects_within_reach
 from agents.models import Agent, Project, Run
 from missioncontrol.actor import Actor
 from missioncontrol.validation import AnyCase, Input, Title
-from missions.artifacts import artifacts_visible_to
 from missions.models import Mission, Task
 from missions.planning.reading import WHY_WAITING, missions_visible_to
 from missions.tasks.reading import tasks_visible_to
@@ -81,13 +80,6 @@ def read_mission(arguments: ById, by: Actor) -> Done:
     shown: dict[str, Any] = {name: getattr(mission, name) for name in ("id", "title", "description", "status", "note")}
     steps = mission.steps.values("number", "title", "depends_on", "task", status=F("task__status"))
     return Done.showing(shown | {"why_waiting": mission.reason, "cost_usd": mission.cost_usd, "steps": list(steps)})
-
-
-@operation("read_artifact", permission=None, offered_in=IN_CHAT)
-def read_artifact(arguments: ById, by: Actor) -> Done:
-    """Read an artifact, such as the result of a research task."""
-    artifact = artifacts_visible_to(by).select_related("content").get(pk=arguments.id)
-    return Done(f"{artifact}, by {artifact.created_by}:\n\n{artifact.text}")
 
 
 def _matching(rows: QuerySet[ModelT], search: TaskSearch | MissionSearch) -> QuerySet[ModelT]:

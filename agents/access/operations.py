@@ -19,7 +19,7 @@ from agents.redaction import Redactor
 from agents.runs.guidance import give_guidance
 from agents.tools import Tool
 from missioncontrol.actor import Actor
-from missioncontrol.errors import Forbidden, Refused
+from missioncontrol.errors import Forbidden, Refused, describe_missing
 from missioncontrol.validation import parse
 from notifications.events import record_event
 from notifications.kinds import Kind
@@ -74,6 +74,8 @@ def operation(
     """
 
     def register(function: FunctionT) -> FunctionT:
+        if name in OPERATIONS:
+            raise ValueError(f"There is already an operation called {name}.")
         description = " ".join((inspect.getdoc(function) or "").split())
         arguments = get_type_hints(function)["arguments"]
         OPERATIONS[name] = Operation(
@@ -112,7 +114,7 @@ def _perform(chosen: Operation, arguments: Any, by: Actor) -> Done:
             report_exhausted(allowance_id_of(by))
         raise
     except ObjectDoesNotExist as missing:
-        raise Refused(str(missing).replace("matching query", "with that id"), gate="not_found") from None
+        raise Refused(describe_missing(missing), gate="not_found") from None
 
 
 def tools_for(run: Run) -> list[Tool]:

@@ -1,5 +1,6 @@
 import pytest
 
+from agents.access.operations import OPERATIONS, operation
 from agents.access.permissions import Permissions, levels_of
 from agents.models import Allowance
 from agents.policies import change_policy
@@ -88,3 +89,12 @@ def test_an_agents_retry_draws_on_its_allowance(api, project):
         gates.append(agent.send("POST", "/api/operations/retry_task", task=task.pk).json().get("gate"))
 
     assert gates == [None, "allowance"]
+
+
+def test_an_operation_cannot_take_the_name_of_another():
+    first = OPERATIONS["create_task"]
+
+    with pytest.raises(ValueError, match="already"):
+        operation("create_task", permission=None)(first.function)
+
+    assert OPERATIONS["create_task"] is first
