@@ -134,12 +134,6 @@ class Store:
     def tree_of(self, commit: str) -> str:
         return self._header(commit)[0]
 
-    def parent_of(self, commit: str) -> str:
-        _, *parents = self._header(commit)
-        if not parents:
-            raise GitError(f"Commit {commit[:12]} has no parent.")
-        return parents[0]
-
     def is_ancestor(self, ancestor: str, commit: str) -> bool:
         self.require(ancestor, commit)
         return self.git.run("merge-base", "--is-ancestor", ancestor, commit, ok=(0, 1)).status == 0

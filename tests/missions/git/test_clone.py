@@ -71,7 +71,7 @@ def test_replaying_backwards_reverts_one_commit(repo, clone):
     landed = repo.commit({"notes.txt": "bad\n"})
     repo.commit({"later.txt": "later\n"})
     tip = clone.tip()
-    files = clone.files(clone.replay(landed, clone.parent_of(landed), tip).tree)
+    files = clone.files(clone.replay(landed, repo.git("rev-parse", f"{landed}^"), tip).tree)
     assert (files.read("notes.txt"), files.read("later.txt")) == (b"notes\n", b"later\n")
 
 
@@ -80,7 +80,7 @@ def test_odd_file_names_are_text_and_can_be_kept_one_by_one(clone):
     assert [change.path for change in clone.changes(base, work)] == ["-a *\n", "caf\\xe9", "notes.txt", "é"]
     kept = clone.keep_paths(base, work, ["caf\\xe9", "notes.txt"])
     assert clone.changes(base, kept) == [Change("caf\\xe9", "A"), Change("notes.txt", "D")]
-    assert clone.parent_of(kept) == base
+    assert Repository(clone.git_dir).git("rev-parse", f"{kept}^") == base
 
 
 def test_attributes_cannot_hide_a_change_and_a_long_diff_is_cut_visibly(clone):
