@@ -13,7 +13,10 @@ from missioncontrol.cli.instance import Port
 from missioncontrol.home import DEFAULT_PORT, Home
 
 CARRIED_PREFIXES = ("MISSIONCONTROL_", "ANTHROPIC_", "OPENAI_", "OLLAMA_", "TELEGRAM_", "SSL_CERT_")
-CARRIED_NAMES = {"PATH", "LANG", "TZ", "XDG_CACHE_HOME", "DATABASE_URL", "REDIS_URL"}
+CARRIED_NAMES = {
+    *("PATH", "LANG", "TZ", "XDG_CACHE_HOME", "DATABASE_URL", "REDIS_URL"),
+    *("GH_TOKEN", "GITHUB_TOKEN", "GITHUB_API_URL"),
+}
 ONLY_FOR_CLIENTS = {"MISSIONCONTROL_URL", "MISSIONCONTROL_TOKEN"}
 LAUNCHD_LABEL = "local.missioncontrol"
 SYSTEMD_UNIT = """\

@@ -18,6 +18,7 @@ def service_manager(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("PATH", f'{tmp_path}:/opt/100% "odd"/bin')
     monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
+    monkeypatch.setenv("GH_TOKEN", "dummy")
     monkeypatch.setenv("UNRELATED", "value")
     return tmp_path
 
@@ -38,7 +39,7 @@ def test_the_systemd_unit_carries_the_path_and_survives_logout(service_manager):
     assert f'Environment="PATH={service_manager}:/opt/100%% \\"odd\\"/bin"\n' in unit
     assert '"up" "--port" "4500"\n' in unit
     assert "Restart=on-abnormal\n" in unit
-    assert "ANTHROPIC_API_KEY=dummy" in unit and "UNRELATED" not in unit
+    assert "ANTHROPIC_API_KEY=dummy" in unit and "GH_TOKEN=dummy" in unit and "UNRELATED" not in unit
     assert file.stat().st_mode & 0o777 == 0o600
     assert "loginctl enable-linger" in (service_manager / "calls").read_text()
 
