@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pytest
 
-from tests.fakes.model_server import call
+from tests.fakes.model_server import call, say
 
 
 def wait_until_closed(instance, task):
@@ -66,3 +66,16 @@ def test_commands_write_and_review_a_change_with_tokens_that_die_with_their_runs
     assert json.loads(repository.read("own.json"))["code"] == "forbidden"
     dead = {"Authorization": f"Bearer {repository.read('token').strip()}"}
     assert shared_instance.api.get(f"/api/tasks/{task['id']}", headers=dead).status_code == 401
+
+
+def test_the_chat_command_streams_a_reply_and_goes_on_with_the_conversation(shared_instance, model_server):
+    provider = shared_instance.post("/api/providers", **model_server.provider("anthropic") | {"name": "chat"})["id"]
+    shared_instance.post("/api/agents", name="Talker", provider=provider, model="fake-model")
+    model_server.script(say('Noted. [ACTION:REMEMBER text="Releases are cut on Fridays." scope="me"]'), say("Fridays."))
+
+    first = shared_instance.cli("chat", "talker", input="We release on Fridays.")
+    second = json.loads(shared_instance.cli("chat", "talker", "When?", "--continue", "--json").stdout)
+
+    assert (first.stdout.strip(), "Created" in first.stderr) == ("Noted.", True)
+    assert (second["status"], second["text"]) == ("completed", "Fridays.")
+    assert len(shared_instance.get(f"/api/conversations/{second['conversation']}/messages")["results"]) == 4

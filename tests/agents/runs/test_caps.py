@@ -7,12 +7,16 @@ from django.db.models import Sum
 from django.utils import timezone
 
 from agents.models import Budget, Charge, Provider, Run
+from agents.policies import change_policy
 from agents.team import save_agent
 from missioncontrol.actor import OPERATOR
 from missions.models import Task
+from missions.planning.factory import NewMission, propose_mission
+from missions.projects import save_project
 from missions.tasks.decisions import TaskChanges, edit_task
+from missions.tasks.factory import FactoryLimits
 from notifications.models import Event
-from tests.factories import fresh, make_agent, make_provider, make_task, set_limits
+from tests.factories import fresh, make_agent, make_project, make_provider, make_task, set_limits
 from tests.fakes.model_server import call, fail
 
 SUBMIT = call("submit", summary="Done.")
@@ -189,3 +193,77 @@ def test_a_task_that_an_agent_makes_during_a_mission_is_under_that_missions_cap(
 
     assert Task.objects.get(title="Go on elsewhere").cost_usd > 0
     assert endless_model.dollars(3, 15) <= Decimal("0.20")
+
+
+@pytest.mark.parametrize("cap", ["month", "project"])
+def test_a_months_or_a_projects_cap_holds_work_until_it_is_raised(workers, project, builder, endless_model, cap):
+    def set_cap(usd):
+        if cap == "month":
+            set_limits(max_monthly_usd=usd)
+        else:
+            project.max_daily_usd = usd
+            save_project(project, by=OPERATOR)
+
+    set_cap(Decimal("0.10"))
+    task = make_task(project)
+    workers.drain()
+    assert (fresh(task).status, fresh(task).failures) == ("queued", 0)
+    assert ("month" if cap == "month" else project.name) in fresh(task).why_waiting
+    assert 0 < endless_model.dollars(3, 15) <= Decimal("0.10")
+    finish_from_now_on(endless_model)
+
+    set_cap(Decimal(1))
+    workers.drain()
+
+    assert fresh(task).status == "done"
+
+
+def test_a_review_stops_at_its_own_cap_and_approves_nothing(workers, project, provider, endless_model):
+    set_limits(max_review_usd="0.10")
+    project.review = "agent"
+    save_project(project, by=OPERATOR)
+    make_agent(project, command="touch made")
+    make_agent(project, role="reviewer", provider=provider, model="fake-model")
+    task = make_task(project)
+
+    workers.drain()
+    workers.sweep()
+
+    assert 0 < endless_model.dollars(3, 15) <= Decimal("0.10")
+    assert fresh(task).status == "blocked" and "cap" in fresh(task).why_waiting
+
+
+def test_a_new_task_or_mission_gets_the_default_cap_unless_it_names_one(project):
+    set_limits(max_task_usd=3)
+    change_policy(FactoryLimits, {"max_mission_usd": 7}, by=OPERATOR)
+
+    tasks = [make_task(project), make_task(project, max_usd=5)]
+    mission = propose_mission(NewMission(project=project.pk, title="Tidy up"), by=OPERATOR)
+
+    assert [fresh(work).budget.usd_limit for work in (*tasks, mission)] == [3, 5, 7]
+
+
+def test_the_attempt_after_a_failed_one_uses_the_second_model(workers, repository, provider, model_server):
+    project = make_project(repository, check_command="sh check.sh")
+    make_agent(project, provider=provider, model="fake-model", fallback_model="opus")
+    model_server.script(call("shell", command="touch broken made"), SUBMIT, call("shell", command="rm broken"), SUBMIT)
+    task = make_task(project)
+
+    workers.drain()
+
+    first, second = Run.objects.order_by("pk").values_list("model", flat=True)
+    assert first == "fake-model" and "opus" in second
+    assert fresh(task).status == "done"
+
+
+@pytest.mark.parametrize("runtime", ["builtin", "command"])
+def test_a_run_ends_at_its_time_limit(workers, project, provider, model_server, monkeypatch, runtime):
+    limits_now = set_limits(max_attempts=1).model_copy(update={"max_run_minutes": 0.01})
+    monkeypatch.setattr("agents.money.budgets.ExecutionLimits.current", lambda: limits_now)
+    model_server.respond(lambda _: call("shell", command="sleep 600"))
+    make_agent(project, **{"provider": provider} if runtime == "builtin" else {"command": "sleep 600"})
+    task = make_task(project)
+
+    workers.drain()
+
+    assert fresh(task).status == "failed" and "max_run_minutes" in fresh(task).why_waiting

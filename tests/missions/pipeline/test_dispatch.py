@@ -1,4 +1,7 @@
+import sys
+import threading
 from datetime import timedelta
+from itertools import pairwise
 
 import psutil
 import pytest
@@ -8,6 +11,8 @@ from django.utils import timezone
 from agents.models import Run
 from agents.runs.pause import resume_all, stop_all
 from missioncontrol.actor import OPERATOR
+from missions.models import Check
+from missions.pipeline.workspace import clone_of
 from missions.tasks.decisions import TaskChanges, cancel_task, edit_task, retry_task
 from tests.factories import fresh, make_agent, make_project, make_task, set_limits
 
@@ -132,15 +137,20 @@ def test_work_held_by_the_daily_run_cap_resumes_when_the_day_turns(workers, proj
     assert fresh(held).status == "done"
 
 
-def test_low_disk_delays_dispatch_with_a_reason(workers, project, monkeypatch):
+@pytest.mark.parametrize("lacking", ["disk", "memory"])
+def test_low_disk_or_memory_delays_dispatch_with_a_reason(workers, project, monkeypatch, lacking):
     make_agent(project, command=OWN_FILE)
     task = make_task(project)
 
     with monkeypatch.context() as patch:
-        full = psutil.disk_usage("/")._replace(free=1000)
-        patch.setattr(psutil, "disk_usage", lambda _: full)
+        if lacking == "disk":
+            full = psutil.disk_usage("/")._replace(free=1000)
+            patch.setattr(psutil, "disk_usage", lambda _: full)
+        else:
+            full = psutil.virtual_memory()._replace(available=1000)
+            patch.setattr(psutil, "virtual_memory", lambda: full)
         workers.drain()
-    assert "disk" in fresh(task).why_waiting
+    assert lacking in fresh(task).why_waiting
 
     workers.sweep()
     assert fresh(task).status == "done"
@@ -174,3 +184,36 @@ def test_stopping_everything_keeps_the_work_and_uses_no_attempt(workers, project
     resume_all(by=OPERATOR)
     workers.drain()
     assert fresh(task).status == "done"
+
+
+def test_checks_take_turns_when_the_host_has_one_place_for_them(workers, repository, monkeypatch):
+    monkeypatch.setattr("missions.pipeline.workspace._check_places", threading.Semaphore(1))
+    clock = f"{sys.executable} -c 'import time; print(time.time()); time.sleep(0.3); print(time.time())'"
+    project = make_project(repository, check_command=clock, sandbox=False)
+    make_agent(project, command=OWN_FILE, max_concurrent_runs=3)
+    tasks = [make_task(project) for _ in range(3)]
+
+    workers.drain()
+
+    assert {fresh(task).status for task in tasks} == {"done"}
+    spans = sorted([float(word) for word in check.output.split()] for check in Check.objects.all())
+    assert len(spans) > 3 and all(ended <= started for (_, ended), (started, _) in pairwise(spans))
+
+
+def test_tidying_removes_the_worktrees_that_a_burst_of_tasks_left(workers, project, monkeypatch):
+    monkeypatch.setattr("missions.pipeline.sweep.KEPT_SLOTS", 1)
+    make_agent(project, command="test -e half && exit; touch half; echo up; sleep 600", max_concurrent_runs=3)
+    tasks = [make_task(project) for _ in range(3)]
+    workers.until(lambda: all(map(has_output, tasks)))
+    for task in tasks:
+        cancel_task(task.pk, by=OPERATOR)
+    workers.drain()
+    slots = clone_of(project).folder / "slots"
+    assert len(list(slots.glob("work-*/worktree"))) == 3
+
+    workers.run("missions.jobs.tidy")
+
+    assert len(list(slots.glob("work-*/worktree"))) == 1
+    retry_task(tasks[-1].pk, by=OPERATOR)
+    workers.drain()
+    assert fresh(tasks[-1]).status == "done"

@@ -170,3 +170,12 @@ def test_a_change_that_holds_its_authors_credential_does_not_land(workers, repos
 
     assert fresh(task).status == "failed"
     assert "with which Joe signs in" in fresh(task).why_waiting
+
+
+def test_the_projects_brief_is_in_the_authors_and_the_reviewers_prompt(reviewed_task, model_server):
+    model_server.script(APPROVE)
+
+    reviewed_task(brief="Never add a dependency.")
+
+    prompts = {run.kind: run.packets.get().system for run in Run.objects.all()}
+    assert {kind for kind, prompt in prompts.items() if "Never add a dependency." in prompt} == {"execution", "review"}
