@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import typer
-from django.urls import get_resolver
+from django.urls import get_resolver, resolve
 
 from agents.policies import POLICIES
 from missioncontrol.celery import app
@@ -80,3 +80,11 @@ def test_the_commands_and_options_that_are_shown_exist(page):
             command = command.commands[words.pop(0)]
         options = {name for option in command.params for name in (*option.opts, *option.secondary_opts)}
         assert {word for word in words if re.match(r"--?[a-z]", word)} <= options, line
+
+
+@each_page
+def test_the_endpoints_that_are_named_exist(page):
+    unknown = resolve("/api/no-such-endpoint").func
+    paths = re.findall(r"[` ](/api/[\w/-]*\w)(?=[`?])", page.read_text())
+
+    assert [path for path in paths if resolve(path.replace("ID", "1")).func == unknown] == []
