@@ -236,7 +236,7 @@ class Store:
         return self.git_dir / ref
 
 
-@functools.lru_cache(maxsize=4096)
+@functools.lru_cache(maxsize=512)
 def _read_header(git_dir: Path, commit: str) -> tuple[str, ...]:
     """A commit's tree, then its parents. They never change, so git is asked once."""
     git = Git(git_dir, {"GIT_DIR": str(git_dir)})
