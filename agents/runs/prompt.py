@@ -1,5 +1,7 @@
 """The one system prompt. An agent is the same agent whether it executes, reviews, thinks or chats."""
 
+from functools import lru_cache
+
 from django.db.models import Q
 
 from agents.memory.recall import recall
@@ -36,6 +38,7 @@ def build_bare_prompt(agent: Agent, duties: str) -> str:
     return word("agents/system.txt", agent=agent, duties=duties, **unknown)
 
 
+@lru_cache(maxsize=64)  # A commit's files equal each other and never change. A worktree's are new for each run.
 def _repository_instructions(files: Files) -> str:
     for name in REPOSITORY_INSTRUCTIONS:
         try:

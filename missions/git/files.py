@@ -1,6 +1,7 @@
 """Reading a commit's files without checking them out."""
 
 import posixpath
+from dataclasses import dataclass, field
 
 from missioncontrol.errors import Refused
 from missions.git.command import Git, as_text
@@ -13,12 +14,12 @@ SEARCH_LINE = 400
 SEARCH_SECONDS = 30
 
 
+@dataclass(frozen=True)
 class CommitFiles:
     """The tracked files of one commit. A symlink reads as its target's name, so nothing outside is reachable."""
 
-    def __init__(self, git: Git, commit: str) -> None:
-        self._git = git
-        self.commit = commit
+    _git: Git = field(compare=False)
+    commit: str
 
     def paths(self) -> list[str]:
         return [as_text(path) for path in self._git.run("ls-tree", "-r", "-z", "--name-only", self.commit).fields]
