@@ -7,7 +7,7 @@ from missioncontrol.admin.records import Latest, Records, excerpt_column, for_ea
 from missioncontrol.limits import cut
 from missions.admin.tasks import LatestTasks
 from missions.models import Artifact, Autonomy, BacklogItem, Content, Mission, Routine, Step, Thought
-from missions.planning import decisions
+from missions.planning import decisions, undoing
 from missions.planning.routines import run_routine, save_routine
 
 SHOWN_TEXT = 20_000
@@ -28,7 +28,7 @@ class Missions(Records):
     search_fields = ["title", "description"]
     exclude = ["title_key"]
     inlines = [LatestSteps, LatestTasks]
-    actions = ["approve", "reject", "retry", "cancel"]
+    actions = ["approve", "reject", "retry", "cancel", "revert"]
 
     @for_each("Approve")
     def approve(self, mission: Mission, note: str) -> None:
@@ -45,6 +45,10 @@ class Missions(Records):
     @for_each("Cancel")
     def cancel(self, mission: Mission, note: str) -> None:
         decisions.cancel_mission(mission.pk, note=note, by=OPERATOR)
+
+    @for_each("Revert")
+    def revert(self, mission: Mission, note: str) -> None:
+        undoing.revert_mission(mission.pk, note=note, by=OPERATOR)
 
 
 @admin.register(Step)

@@ -11,7 +11,7 @@ from django.test.utils import CaptureQueriesContext
 from agents.models import Agent, Budget, Charge, Policy, Project, Provider, Run
 from agents.money.budgets import ExecutionLimits
 from agents.policies import POLICIES
-from missions.models import DryRun, Task
+from missions.models import DryRun, Mission, Task
 from notifications.models import Event
 from tests.doors.rows import MARKUP, make_row, our_models
 from tests.factories import fresh, make_agent, make_project, make_provider, make_task
@@ -175,3 +175,15 @@ def test_every_policy_has_a_form_that_checks_and_applies_it(browser):
     assert "max_daily_usd" in refused.context["adminform"].form.errors
     submit(browser, urls["execution_limits"], max_daily_usd="42.5")
     assert ExecutionLimits.current().max_daily_usd == Budget.objects.get(key="day").usd_limit == Decimal("42.5")
+
+
+def test_a_mission_is_reverted(browser, api, workers, repository):
+    project = make_project(repository)
+    make_agent(project, command="touch made")
+    api.post("/api/missions", project=project.pk, title="Make it", steps=["Touch it"], approve=True)
+    workers.drain()
+
+    act(browser, "revert", Mission.objects.get(), note="Not wanted.")
+    workers.drain()
+
+    assert repository.log()[:2] == ["Revert “Touch it”", "Touch it"]
