@@ -56,6 +56,14 @@ def test_health_is_public_and_says_no_more_than_ok(shared_instance):
     assert httpx.get(f"{shared_instance.url}/health", trust_env=False).json() == {"status": "ok"}
 
 
+def test_the_ceo_is_hired_at_the_start(shared_instance):
+    agents = shared_instance.get("/api/agents")["results"]
+
+    assert [(each["name"], each["worker_enabled"]) for each in agents if each["role"] == "CEO"] == [
+        ("Miles Carter", False)
+    ]
+
+
 def test_the_token_command_prints_the_token_alone(shared_instance):
     assert shared_instance.cli("token").stdout == f"{shared_instance.home.operator_token()}\n"
 
@@ -234,6 +242,8 @@ def test_it_starts_as_a_normal_user_with_flower_behind_a_password(new_instance):
     assert answers(flower, auth=("operator", "guess")) == 401
     assert answers(flower, auth=("operator", new_instance.home.secret("flower"))) == 200
     assert new_instance.home.secret("valkey") not in new_instance.logs()
+    with new_instance.browser() as browser:
+        assert f'href="http://127.0.0.1:{port}"' in browser.get("/admin/").text
 
 
 def test_external_servers_serve_the_launcher_and_the_procfile(new_instance, tmp_path):

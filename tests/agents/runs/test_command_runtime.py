@@ -76,7 +76,7 @@ def test_a_silent_command_fails_at_its_idle_deadline(workers, project, monkeypat
     assert "silent" in fresh(task).why_waiting
 
 
-def test_huge_binary_output_ends_normally_and_is_cut_visibly(workers, project):
+def test_huge_binary_output_ends_normally_and_is_cut_visibly(workers, project, dashboard):
     make_agent(project, command=r"printf 'a\0b\377\n'; head -c 12000000 /dev/urandom; touch made")
     task = make_task(project)
 
@@ -85,6 +85,9 @@ def test_huge_binary_output_ends_normally_and_is_cut_visibly(workers, project):
     assert fresh(task).status == "done"
     assert len(transcript()) < limits.TRANSCRIPT + 100
     assert "The rest is cut" in transcript()[-100:]
+    run = Run.objects.get()
+    for page in (f"/tasks/{task.pk}", f"/runs/{run.pk}", f"/runs/{run.pk}/steps"):
+        assert dashboard.get(page).status_code == 200
 
 
 def test_variables_set_up_their_providers_once_and_keep_them_current(db, monkeypatch):

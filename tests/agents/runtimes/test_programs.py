@@ -233,3 +233,28 @@ def test_installed_programs_are_detected(api, tmp_path, monkeypatch):
 
     assert found == {"Claude Code": None, "Codex": str(tmp_path / "codex"), "opencode": None}
     assert "npm install" in check_team()[0].detail
+
+
+def test_an_acp_agent_is_permitted_only_to_read_in_a_chat(start, workers, api):
+    script = """
+        emit(id=hear()["id"], result={"protocolVersion": 1})
+        emit(id=hear()["id"], result={"sessionId": "one"})
+        prompt = hear()
+        options = [{"kind": "allow_once", "optionId": "yes"}, {"kind": "reject_once", "optionId": "no"}]
+        for kind in ("read", "edit", "execute"):
+            asked = {"toolCall": {"toolCallId": kind, "kind": kind}, "options": options}
+            emit(id=kind, method="session/request_permission", params=asked)
+            content = {"type": "text", "text": f"{kind}={hear()['result']['outcome']['optionId']};"}
+            update = {"sessionUpdate": "agent_message_chunk", "content": content}
+            emit(method="session/update", params={"update": update})
+        emit(id=prompt["id"], result={"stopReason": "end_turn"})
+    """
+    task = start(script, "acp")
+    cancel_task(task.pk, by=OPERATOR)
+    chat = api.post("/api/conversations", agent=task.project.agents.get().pk, project=task.project_id)
+
+    api.post(f"/api/conversations/{chat['id']}/messages", text="Change something.")
+    workers.drain()
+
+    said = "".join(step.text for step in read_steps(Run.objects.get(kind="chat").pk) if step.kind == "text")
+    assert said == "read=yes;edit=no;execute=no;"
