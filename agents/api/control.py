@@ -25,7 +25,7 @@ POLICY_NAME = OpenApiParameter("name", str, "path", description="Such as `execut
 class Policies(viewsets.ViewSet):
     lookup_field = "name"
 
-    @extend_schema(operation_id="policies_list", responses=ANY_OBJECT)
+    @extend_schema(operation_id="policies_list", responses=dict)  # A type hint would be taken for the rows of a list.
     def list(self, request: Request) -> Response:
         """Every policy's values, by its name."""
         return Response({name: shape.current().model_dump(mode="json") for name, shape in POLICIES.items()})

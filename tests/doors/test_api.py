@@ -36,6 +36,12 @@ def test_the_schema_is_valid_and_made_without_warnings(api):
     assert schema["components"]["schemas"]["NewTaskRequest"]["properties"]["kind"]["enum"] == ["code", "research"]
 
 
+def test_the_schema_promises_no_bare_array_since_no_endpoint_answers_with_one():
+    for path, operations in build_schema()["paths"].items():
+        answers = operations.get("get", {}).get("responses", {}).get("200", {}).get("content", {})
+        assert all(answer["schema"].get("type") != "array" for answer in answers.values()), path
+
+
 def test_the_docs_describe_each_endpoint_without_scripts_or_other_hosts(api):
     page = api.client.get("/api/docs").text
 
