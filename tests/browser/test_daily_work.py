@@ -155,3 +155,12 @@ def test_pages_are_accessible_and_fit_a_phone(page, workers, repository):
         faults += [(path, "scrolls sideways")] * scrolls_sideways(page)
 
     assert not faults
+
+
+def test_the_whole_board_fits_a_small_laptop(page, repository):
+    make_task(make_project(repository))
+    page.set_viewport_size({"width": 1280, "height": 800})
+
+    page.goto("/tasks")
+
+    assert page.locator(".board").evaluate("board => board.scrollWidth - board.clientWidth") == 0
