@@ -2,7 +2,7 @@
 
 from collections import UserDict
 from importlib import import_module
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
@@ -63,6 +63,16 @@ main = typer.Typer(
 )
 
 
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(version("missioncontrol"))
+        raise typer.Exit
+
+
 @main.callback()
-def _introduce() -> None:
+def _introduce(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
     """Run a team of AI coding agents on your own git repositories."""

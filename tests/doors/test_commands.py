@@ -4,6 +4,8 @@ import json
 import socket
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import pytest
 from django.conf import settings
@@ -203,3 +205,21 @@ def test_a_chat_labels_a_pending_card_once(capsys):
     chat._show_ending({"status": "completed", "actions": [card]})
 
     assert capsys.readouterr().err == "Pending: this has not happened.\n"
+
+
+def test_the_version_is_the_projects():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+
+    assert run("--version").output == f"{project['version']}\n"
+
+
+def test_a_rejected_request_changes_nothing_and_cannot_be_approved_later(cli, repository):
+    make_agent(make_project(repository), name="Tony", worker_enabled=False, permissions={"administer": "requestable"})
+    task = make_task(Project.objects.get())
+    as_agent = {"MISSIONCONTROL_TOKEN": cli("agent", "token", "Tony").stdout.strip()}
+    request = json.loads(cli("task", "cancel", task.pk, "--json", env=as_agent).stdout)["admin_request"]
+
+    cli("request", "reject", request, "-m", "It is still wanted.")
+
+    assert "already rejected" in cli("request", "approve", request, status=1).output
+    assert fresh(task).status == "queued"
