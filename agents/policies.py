@@ -28,10 +28,12 @@ class Policy(Input):
     """Subclasses give a `name`, and fields with defaults. Only the values that the operator has set are stored."""
 
     name: ClassVar[str]
+    editable: ClassVar[bool] = True  # If not, only a function of its own changes it.
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
-        POLICIES[cls.name] = cls
+        if cls.editable:
+            POLICIES[cls.name] = cls
 
     @classmethod
     def current(cls) -> Self:

@@ -12,7 +12,6 @@ from agents.api.team import NewToken
 from agents.diagnosis import check_provider
 from agents.models import Agent, ApiToken, Provider
 from agents.policies import POLICIES, Locale, Policy, change_policy, list_zones
-from agents.runs.capacity import Pause
 from agents.team import remove, save_provider
 from missioncontrol.actor import OPERATOR
 from missioncontrol.errors import Refused
@@ -37,17 +36,12 @@ class ProviderForm(RowForm):
         }
 
 
-def _editable_policies() -> dict[str, type[Policy]]:
-    """Stopping also interrupts runs, so it has a button of its own."""
-    return {name: shape for name, shape in POLICIES.items() if shape is not Pause}
-
-
 def _label(name: str) -> str:
     return LABELS.get(name) or label_of(name)
 
 
 def list_groups() -> list[tuple[str, str]]:
-    policies = [(reverse("policy", args=[name]), _label(name)) for name in sorted(_editable_policies(), key=_label)]
+    policies = [(reverse("policy", args=[name]), _label(name)) for name in sorted(POLICIES, key=_label)]
     others = [(reverse("telegram"), "Telegram"), (reverse("tokens"), "API tokens")]
     return [(reverse("settings"), "Providers"), *policies, *others]
 
@@ -91,7 +85,7 @@ def delete_provider(request: HttpRequest, pk: int) -> Go:
 
 
 def _find_policy(name: str) -> type[Policy]:
-    if (shape := _editable_policies().get(name)) is None:
+    if (shape := POLICIES.get(name)) is None:
         raise ObjectDoesNotExist(f"There are no settings called {name}.")
     return shape
 

@@ -23,6 +23,7 @@ CONVERSATIONAL = (Run.Kind.CHAT, Run.Kind.VOICE, Run.Kind.SUMMARY)
 
 class Pause(Policy):
     name = "pause"
+    editable = False
 
     stopped: bool = False
 

@@ -100,7 +100,7 @@ def test_saving_a_form_untouched_changes_nothing_and_shows_no_secret(dashboard, 
 
 
 def test_every_policy_has_a_form_that_stores_only_what_was_changed(dashboard, submit):
-    for name in POLICIES.keys() - {"pause", "permissions"}:
+    for name in POLICIES.keys() - {"permissions"}:
         page = f"/settings/policies/{name}"
         assert Filled(dashboard.get(page)).values.keys() <= POLICIES[name].model_fields.keys()
         assert submit(page, f"{page}/save").json() == {"detail": "Nothing has changed."}, name
