@@ -3,7 +3,7 @@
 import os
 import secrets
 import stat
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
@@ -18,7 +18,7 @@ class FileError(Declined):
     """A file cannot be read or written as asked."""
 
 
-class Files(Protocol):
+class Files(Hashable, Protocol):
     """Paths are relative to the project's root. Every failure is a Declined."""
 
     def read(self, path: str) -> bytes: ...
