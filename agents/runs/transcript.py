@@ -94,6 +94,8 @@ def _save_forever() -> None:
 
 
 def _save_batch() -> None:
+    if not _unsaved:
+        return
     # Before the lock, whose holder must not wait for a pool that those behind it have emptied.
     connection.ensure_connection()
     with _save_lock:
