@@ -1,6 +1,7 @@
 """The Celery app and its schedule. Imports no Django, so that the scheduler stays small."""
 
 import logging.config
+import time
 from typing import Any
 
 from celery import Celery, beat, bootsteps, signals
@@ -12,9 +13,9 @@ from missioncontrol.logs import logging_config
 # Job name: seconds between runs. Each is also sent when a worker becomes ready, since the scheduler keeps no state.
 SCHEDULE = {
     "missions.jobs.sweep": 3,
-    "agents.jobs.sync_vault": 4,
+    "agents.jobs.sync_vault": 6,
     "missions.jobs.keep_schedules": 15,
-    "chat.jobs.sweep": 5,
+    "chat.jobs.sweep": 6,
     "ceo.jobs.keep_time": 30,
     "ceo.jobs.prune": 86_400,
     "missions.jobs.tidy": 3600,
@@ -25,8 +26,12 @@ DISPATCHERS = ["missions.jobs.dispatch"]
 
 
 class Scheduler(beat.Scheduler):
+    _next_heartbeat = 0.0
+
     def tick(self, *args: Any, **kwargs: Any) -> float:
-        heartbeats.record_heartbeat("scheduler")
+        if time.monotonic() >= self._next_heartbeat:  # It ticks at least twice for every job.
+            self._next_heartbeat = time.monotonic() + heartbeats.INTERVAL_SECONDS / 2
+            heartbeats.record_heartbeat("scheduler")
         return super().tick(*args, **kwargs)
 
 

@@ -10,7 +10,7 @@ import redis
 from missioncontrol.home import Home
 
 BEATING_PARTS = ("worker", "scheduler")
-INTERVAL_SECONDS = 2
+INTERVAL_SECONDS = 3
 SILENCE_SECONDS = 10
 
 

@@ -63,7 +63,7 @@ _address = conninfo_to_dict(HOME.database_url())
 # A frozen process loses its transaction, and with it its locks, before those who wait for them give up.
 _time_limits = "-c idle_in_transaction_session_timeout=10s -c lock_timeout=15s"
 # Pauses between attempts to reconnect double. Giving up early lets the next request start again with short ones.
-_pool = {"min_size": 1, "max_size": 16, "max_idle": 20, "timeout": 30, "reconnect_timeout": 3, "num_workers": 2}
+_pool = {"min_size": 1, "max_size": 16, "max_idle": 10, "timeout": 30, "reconnect_timeout": 3, "num_workers": 2}
 DATABASES = {
     "default": {
         "ENGINE": "missioncontrol.postgres",

@@ -27,6 +27,8 @@ def run_instance(home: Home, *, port: int, flower_port: int | None, prepare: Cal
     url = f"http://127.0.0.1:{port}"
     environment = os.environ | {"MISSIONCONTROL_HOME": str(home.path), "MISSIONCONTROL_URL": url}
     environment |= {"DJANGO_SETTINGS_MODULE": "missioncontrol.settings", "PYTHONUNBUFFERED": "1", "PYTHONUTF8": "1"}
+    # Less memory: threads that take turns need no heap each, and tracebacks need no column numbers.
+    environment |= {"MALLOC_ARENA_MAX": "2", "PYTHONNODEBUGRANGES": "1"}
     with contextlib.suppress(KeyboardInterrupt), supervising(home) as supervisor, _listen(port, "--port") as listener:
         if flower_port:
             _listen(flower_port, "--flower-port").close()

@@ -26,7 +26,15 @@ DISGUISES = [
 ]
 # The operator's locale may not be installed, and their PG* variables are meant for other servers.
 ENVIRONMENT = {"LC_ALL": "C", "TZ": "UTC", "PATH": os.environ.get("PATH", os.defpath)}
-SETTINGS = {"listen_addresses": "", "shared_buffers": "64MB", "jit": "off", "log_checkpoints": "off"}
+SETTINGS = {
+    "listen_addresses": "",
+    "shared_buffers": "64MB",
+    "jit": "off",
+    "log_checkpoints": "off",
+    # Helper processes that a database of this size has no use for.
+    "io_method": "sync",
+    "max_logical_replication_workers": "0",
+}
 
 
 def start_postgres(supervisor: Supervisor, *, durable: bool) -> None:
