@@ -23,7 +23,7 @@ from agents.models import Agent
 from tests.benchmarks import milliseconds, p50, p95
 from tests.benchmarks.memory import prose
 
-agent, chance = Agent.objects.get(), random.Random(2)
+agent, chance = Agent.objects.latest("pk"), random.Random(2)
 topics = [prose(chance, 60) for _ in range(200)]
 assert "haystack" in "".join(recall(agent, None, f"Find the needle {topics[0]}"))
 taken = milliseconds(lambda: recall(agent, None, topics.pop()), len(topics))
