@@ -103,7 +103,7 @@ ROLES: dict[str, Callable[..., None]] = {
 
 
 def run_role(name: str, *arguments: str) -> None:
-    gc.set_threshold(5000, 1000, 1000)  # Imports make many lasting objects, so only the young are looked at.
+    gc.disable()  # Imports make many lasting objects and little garbage.
     home = Home.current()
     os.environ["MISSIONCONTROL_HOME"] = str(home.path)
     os.chdir(home.state)  # Celery and Daphne import from the current folder, which may be somebody's project.
@@ -115,7 +115,8 @@ def run_role(name: str, *arguments: str) -> None:
 
 def _finish_loading() -> None:
     gc.freeze()
-    gc.set_threshold(20_000, 10, 10)  # By default the collector runs several times for each query.
+    gc.set_threshold(20_000)  # By default the collector runs several times for each query.
+    gc.enable()
 
 
 if __name__ == "__main__":
