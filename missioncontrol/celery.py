@@ -12,10 +12,10 @@ from missioncontrol.logs import logging_config
 
 # Job name: seconds between runs. Each is also sent when a worker becomes ready, since the scheduler keeps no state.
 SCHEDULE = {
-    "missions.jobs.sweep": 3,
-    "agents.jobs.sync_vault": 6,
+    "missions.jobs.sweep": 4,
+    "agents.jobs.sync_vault": 8,
     "missions.jobs.keep_schedules": 15,
-    "chat.jobs.sweep": 6,
+    "chat.jobs.sweep": 8,
     "ceo.jobs.keep_time": 30,
     "ceo.jobs.prune": 86_400,
     "missions.jobs.tidy": 3600,
