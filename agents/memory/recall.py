@@ -12,8 +12,8 @@ from agents.models.memory import WORDS_SQL
 from missioncontrol.wording import word
 
 TOPIC_CHARACTERS = 4000
-TOPIC_WORDS = 32
-COMMON = 50  # A word in this many notes says little, so its other notes are not looked for.
+TOPIC_WORDS = 24
+COMMON = 25  # A word in this many notes says little, so its other notes are not looked for.
 CANDIDATES = 50
 NOTE_CHARACTERS = 1000
 NEWEST = 10
