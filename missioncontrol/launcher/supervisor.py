@@ -144,8 +144,11 @@ def kill_processes(processes: Iterable[psutil.Process]) -> None:
 
 
 def is_alive(process: psutil.Process) -> bool:
-    """In a container nobody may ever reap an orphan, so a zombie counts as gone."""
+    """In a container nobody may ever reap an orphan, so a zombie counts as gone.
+
+    Not before its last thread has ended, though: until then it still holds its ports and locks.
+    """
     try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        return process.is_running() and (process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1)
     except psutil.NoSuchProcess:
         return False
