@@ -60,7 +60,7 @@ def test_each_kind_of_rate_limit_silences_the_whole_project_until_it_ends(task, 
         assert all(row.look_at > started + timedelta(seconds=seconds - 1) for row in Handover.objects.all())
         assert fresh(task).status == "merging" and "rate limit" in fresh(task).why_waiting
         Handover.objects.update(limited_until=None)
-    github.failures = [Failure(502, "Server Error")]
+    github.failures, github.remaining = [Failure(502, "Server Error")], 5000
     poll()
     poll()
     assert "to be merged" in fresh(task).why_waiting
