@@ -6,6 +6,8 @@ Nothing is decided until later text can no longer change it, so the result is th
 import re
 from dataclasses import dataclass, field
 
+from chat.quoting import WORD, Quoting
+
 
 def _quoted(quote: str) -> str:
     """A value. Models seldom escape, so it ends only at a quote before the next attribute or the block's end."""
@@ -23,11 +25,7 @@ ESCAPES = {"n": "\n", '"': '"', "'": "'", "\\": "\\"}
 
 OPENER = "[ACTION:"
 ANY_CASE_OPENERS = ("[action:task ", "[action:mission ")  # No more than these, as "[Action: retry]" is prose.
-PLAIN = re.compile(r"[^\[`~\n]+|.", re.DOTALL)
-LINE = re.compile(r"[^\n]+|\n")
-TICKS = re.compile(r"`+|~+")
-BEFORE_FENCE = re.compile(r"(?:[\s>]|[-*+] |\d+[.)] )*+")
-END_OF_SPAN = re.compile(r"`+|\n[ \t\r]*\n")
+TEXT = re.compile(r".[^\[]*", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -46,9 +44,7 @@ class BlockParser:
     def __init__(self) -> None:
         self.blocks: list[Block] = []
         self._held = ""
-        self._line = ""
-        self._fence = ""
-        self._in_fence_opening = False
+        self._quoting = Quoting()
         self._gaps = [""]
         self._started = False
 
@@ -59,76 +55,59 @@ class BlockParser:
     def end_passage(self) -> str:
         """The model has stopped writing, for good or to use a tool. What follows is a new paragraph."""
         shown = self._advance(final=True)
-        self._line, self._fence, self._in_fence_opening, self._gaps = "", "", False, ["\n\n", ""]
+        self._quoting, self._gaps = Quoting(), ["\n\n", ""]
         return shown
 
     def _advance(self, *, final: bool) -> str:
         text, at, shown = self._held, 0, []
-        while at < len(text):
-            if not self._fence and _opens_block(text, at):
-                if (block := _take_block(text, at, final)) is None:
-                    break
-                self.blocks.append(block)
+        while at < len(text) and (taken := self._take(text, at, final)):
+            if isinstance(taken, Block):
+                self.blocks.append(taken)
+                self._quoting.add(WORD)
                 self._gaps.append("")
-                at += len(block.source)
-            elif piece := self._take_text(text, at, final):
-                self._follow_lines(piece)
-                shown.append(self._space(piece))
-                at += len(piece)
+                at += len(taken.source)
             else:
-                break
+                self._quoting.add(taken)
+                shown.append(self._space(taken))
+                at += len(taken)
         self._held = text[at:]
         return "".join(shown)
 
-    def _take_text(self, text: str, at: int, final: bool) -> str:
-        """What is certainly text from `at` on; nothing if that depends on what is still to come."""
-        if not self._fence and (ticks := TICKS.match(text, at)):
-            return self._take_code(text, ticks, final)
-        if not self._fence and not final and _may_open_block(text, at):
-            return ""
-        piece = (LINE if self._fence else PLAIN).match(text, at)
+    def _take(self, text: str, at: int, final: bool) -> Block | str | None:
+        """The block or the text that begins at `at`; None if that depends on what is still to come."""
+        if _opens_block(text, at):
+            if (quoted := self._quoting.is_code(text[at:], final=final)) is None:
+                return None
+            if not quoted:
+                return _take_block(text, at, final)
+        elif not final and _may_open_block(text, at):
+            return None
+        piece = TEXT.match(text, at)
         assert piece
         return piece[0]
 
-    def _take_code(self, text: str, ticks: re.Match[str], final: bool) -> str:
-        mark = ticks[0]
-        if ticks.end() == len(text) and not final:
-            return ""
-        if len(mark) >= 3 and BEFORE_FENCE.fullmatch(self._line):
-            info, newline, _ = text[ticks.end() :].partition("\n")
-            if not newline and not final:
-                return ""
-            if "`" not in info:
-                self._fence, self._in_fence_opening = mark, True
-                return mark
-        if mark[0] == "~":
-            return mark
-        for end in END_OF_SPAN.finditer(text, ticks.end()):
-            if end[0].startswith("\n"):
-                return mark
-            if end[0] == mark and (final or end.end() < len(text)):
-                return text[ticks.start() : end.end()]
-        return mark if final else ""
-
-    def _follow_lines(self, piece: str) -> None:
-        if piece != "\n":
-            self._line += piece
-            return
-        line, self._line = self._line.strip(" \t\r>"), ""
-        if self._fence and not self._in_fence_opening and line.startswith(self._fence) and len(set(line)) == 1:
-            self._fence = ""
-        self._in_fence_opening = False
-
     def _space(self, piece: str) -> str:
-        """Hold space back until text follows. Of the spaces around a block, the widest stands for them all."""
+        """Hold space back until text follows."""
         if not (words := piece.strip()):
             self._gaps[-1] += piece
             return ""
         before, _, after = piece.partition(words)
         self._gaps[-1] += before
-        gap = max(self._gaps, key=lambda gap: (gap.count("\n"), len(gap))) if self._started else ""
+        gap = _join_gaps(self._gaps) if self._started else _indent_of_code(self._gaps[-1])
         self._gaps, self._started = [after], True
         return gap + words
+
+
+def _join_gaps(gaps: list[str]) -> str:
+    """Of the spaces around blocks, the widest stands for them all. Code that follows keeps its indentation."""
+    widest = max(gaps, key=lambda gap: (gap.count("\n"), len(gap)))
+    above, newline, _ = widest.rpartition("\n")
+    return above + newline + indent if newline and (indent := _indent_of_code(gaps[-1])) else widest
+
+
+def _indent_of_code(gap: str) -> str:
+    indent = gap.rpartition("\n")[2]
+    return indent if indent.expandtabs(4).startswith("    ") else ""
 
 
 def _opens_block(text: str, at: int) -> bool:

@@ -1,8 +1,10 @@
 import itertools
+import re
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from markdown_it import MarkdownIt
 
 from chat.blocks import BlockParser
 
@@ -27,6 +29,11 @@ CASES = [
     (f"A stray ` tick {TASK}\n\nand ` more", "A stray ` tick\n\nand ` more", [{"title": "A"}]),
     (f"```\ncode\n```\n{TASK}", "```\ncode\n```", [{"title": "A"}]),
     (f"```x``` {TASK}", "```x```", [{"title": "A"}]),
+    (f"1. Step\n\n    {TASK}", "1. Step", [{"title": "A"}]),
+    (f"Two:\n    {TASK}\n    {TASK}", "Two:", [{"title": "A"}] * 2),
+    (f"    ```\n{TASK}", "    ```", [{"title": "A"}]),
+    (f"> ```\n> a\n\n{TASK}", "> ```\n> a", [{"title": "A"}]),
+    (f"A\n\n\n{TASK}\n\n    {TASK}", f"A\n\n\n    {TASK}", [{"title": "A"}]),
 ]
 ONLY_TEXT = [
     f"Write `{TASK}` for that.",
@@ -35,6 +42,14 @@ ONLY_TEXT = [
     f"1. Like so:\n   ~~~\n   {TASK}\n   ~~~",
     f"````\n```\n{TASK}\n```\n````",
     f"```\n{TASK}",
+    f"Like so:\n\n    {TASK}\n\nSee?",
+    f"    {TASK}",
+    f"# So\r\n\ta\r\n\r\n\tb {TASK}",
+    f"- So:\n\n      {TASK}",
+    f">     {TASK}",
+    f"```\n    ```\n\n{TASK}\n\n```",
+    f"```\n> ```\n\n{TASK}\n\n```",
+    f"A \\` and `{TASK}`",
     "[Action: retry](link), [ACT] and a[0] end in [ACTI",
 ]
 MALFORMED = [
@@ -80,6 +95,7 @@ def test_every_way_to_split_a_short_stream_gives_the_same_result():
 
 def test_plain_text_is_not_held_back():
     assert BlockParser().feed("Hello there [ACT") == "Hello there"
+    assert BlockParser().feed("Run `make") == "Run `make"
 
 
 FRAGMENTS = [
@@ -94,6 +110,9 @@ FRAGMENTS = [
     "```",
     "~~~",
     "\n\n",
+    "    ",
+    "- ",
+    "> ",
     *"[]\"'`\\\n x,=",
 ]
 
@@ -103,6 +122,24 @@ FRAGMENTS = [
 def test_any_text_gives_the_same_result_however_it_is_split(text, cuts):
     edges = [0, *sorted(cuts), None]
     assert parse(*(text[start:end] for start, end in itertools.pairwise(edges))) == parse(*text) == parse(text)
+
+
+MARKDOWN = st.lists(
+    st.sampled_from(["\n", "\n\n", "\r\n", " ", "    ", "\t", "- ", "1. ", "> ", "# ", "a", "~~~", "```", "`", "\\"]),
+    max_size=10,
+).map("".join)
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(MARKDOWN, MARKDOWN)
+def test_a_block_that_markdown_shows_as_code_is_never_carried_out(before, after):
+    page = MarkdownIt().render(text := before + TASK + after)
+    in_prose = "ACTION" in re.sub(r"<code.*?</code>", "", page, flags=re.DOTALL)
+
+    _, blocks = parse(*text)
+
+    assert len(blocks) <= in_prose
+    assert len(blocks) == in_prose or "`" in after  # A backtick that may close a span is taken to.
 
 
 @settings(max_examples=200, derandomize=True, deadline=None)
