@@ -35,7 +35,7 @@ class Question(Input):
     about: Title = Field(description="`task 12`, `mission 3`, `run 40` or a landed commit.")
 
 
-class Approval(AboutTask):
+class Verdict(AboutTask):
     commit: str = Field(pattern=r"^[0-9a-f]{10,64}$", description="The task's work, as `explain` gives it.")
 
 
@@ -101,16 +101,16 @@ prepared = partial(operation, permission=Permission.ADMINISTER, offered_in=IN_CH
 
 
 @prepared("approve_task")
-def approve_task(arguments: Approval, by: Actor) -> Done:
+def approve_task(arguments: Verdict, by: Actor) -> Done:
     """Approve a task's checked work, so that it lands."""
     task = decisions.approve_task(arguments.task, note=arguments.note, commit=arguments.commit, by=OPERATOR)
     return Done(f"Approved {task}.", task)
 
 
 @prepared("reject_task")
-def reject_task(arguments: AboutTask, by: Actor) -> Done:
+def reject_task(arguments: Verdict, by: Actor) -> Done:
     """Send a task's checked work back to its author. The note says what must change."""
-    task = decisions.reject_task(arguments.task, note=arguments.note, by=OPERATOR)
+    task = decisions.reject_task(arguments.task, note=arguments.note, commit=arguments.commit, by=OPERATOR)
     return Done(f"Sent {task} back to its author.", task)
 
 

@@ -13,13 +13,13 @@ from typing import Any
 
 from django.conf import settings
 from django.db.models import Model, QuerySet
+from django.urls import reverse
 
 from agents.models import AdminRequest, Allowance, Budget, Project, RecoveryCase
 from agents.money.allowances import word_exhausted
 from ceo import caps
 from ceo.models import Rewrite, TelegramMessage
 from ceo.telegram.messages import OPEN, Offer, say, settle
-from missioncontrol.pages.navigation import url_or_blank
 from missioncontrol.wording import dollars, word
 from missions.models import Mission, Task
 from missions.pipeline.staffing import NO_REVIEWER
@@ -39,6 +39,7 @@ DECISIONS = (
     *(Kind.MISSION_APPROVED, Kind.MISSION_REJECTED, Kind.MISSION_CANCELLED, Kind.MISSION_RESUMED),
     *(Kind.REVIEW_APPROVED, Kind.REVIEW_REJECTED, Kind.QUESTION_ANSWERED, Kind.TASK_RETRIED, Kind.TASK_CANCELLED),
 )
+VERDICTS = ("approve_task", "reject_task")
 NAMED_BY_ID: dict[str, type[Model]] = {"task": Task, "mission": Mission, "project": Project}
 
 
@@ -169,7 +170,7 @@ def _request_card(request: AdminRequest) -> Card:
         Offer(label, "decide_request", {"request": request.pk, "approve": approve})
         for label, approve in (("Confirm", True), ("Decline", False))
     ]
-    if request.operation == "approve_task" and (task := Task.objects.filter(pk=request.arguments["task"]).first()):
+    if request.operation in VERDICTS and (task := Task.objects.filter(pk=request.arguments["task"]).first()):
         seen = task.work_commit if task.work_commit.startswith(request.arguments["commit"]) else ""
         return Card(text, offers, task_id=task.pk, diff_commit=seen)
     return Card(text, offers)
@@ -203,8 +204,7 @@ def _explain(reference: str) -> Offer:
 
 def _link(page: str, pk: int) -> str:
     """Only with a public address, as a phone cannot open the loopback one."""
-    path = settings.PUBLIC_URL and url_or_blank(page, pk)
-    return f"\n\n{settings.PUBLIC_URL}{path}" if path else ""
+    return f"\n\n{settings.PUBLIC_URL}{reverse(page, args=[pk])}" if settings.PUBLIC_URL else ""
 
 
 def settle_decided_cards() -> None:

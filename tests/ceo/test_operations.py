@@ -4,12 +4,14 @@ from textwrap import dedent
 
 import pytest
 
-from agents.access.operations import perform
+from agents.access.operations import decide_request, perform
+from ceo.telegram.cards import card_of
 from chat.conversations import open_briefing
 from chat.messages import NewMessage, post_message
 from missioncontrol.actor import OPERATOR
-from missioncontrol.errors import Forbidden
-from tests.factories import make_agent, make_project, make_task
+from missioncontrol.errors import Forbidden, Invalid, Refused
+from missions.tasks.decisions import reject_task
+from tests.factories import fresh, make_agent, make_project, make_task
 
 ASK_OVER_MCP = """
     import json, os, sys, urllib.request
@@ -33,6 +35,28 @@ def test_a_ceo_that_is_a_program_gets_his_tools_over_mcp_and_nobody_else_does(we
 
     reply = briefing.messages.get(author_kind="agent").text
     assert "Paint the fence" in reply if sees else "Paint" not in reply and "explain" in reply
+
+
+@pytest.mark.parametrize("verdict", ["approve_task", "reject_task"])
+def test_a_prepared_verdict_is_for_one_commit_only(workers, repository, verdict):
+    project, ceo = make_project(repository, review="human"), make_agent(role="CEO").as_actor()
+    make_agent(project, command="echo attempt $MISSIONCONTROL_ATTEMPT > work.txt")
+    task = make_task(project)
+    workers.drain()
+    with pytest.raises(Invalid, match="commit"):
+        perform(verdict, {"task": task.pk}, by=ceo)
+    late = perform(verdict, {"task": task.pk, "commit": fresh(task).work_commit}, by=ceo).row
+    reject_task(task.pk, by=OPERATOR)
+    workers.drain()
+
+    with pytest.raises(Refused, match="has changed since you saw it"):
+        decide_request(late.pk, approve=True, by=OPERATOR)
+
+    assert (fresh(task).status, task.reviews.count()) == ("in_review", 1)
+    timely = perform(verdict, {"task": task.pk, "commit": fresh(task).work_commit[:10]}, by=ceo).row
+    assert card_of(timely).diff_commit == fresh(task).work_commit
+    decide_request(timely.pk, approve=True, by=OPERATOR)
+    assert fresh(task).status == {"approve_task": "merging", "reject_task": "queued"}[verdict]
 
 
 def test_an_agent_cannot_call_the_ceos_tools_by_name(db):
