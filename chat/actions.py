@@ -6,12 +6,14 @@ from typing import Any, get_origin
 
 from django.apps import apps
 from django.db import transaction
+from django.db.models import Model
 
 from agents.access.operations import OPERATIONS, Done, Operation, perform
 from agents.models import AdminRequest, Run
 from agents.redaction import Redactor
 from chat.blocks import Block
 from chat.models import Action, Turn
+from chat.reading import describe_action
 from chat.streaming.hints import announce_change
 from missioncontrol import limits
 from missioncontrol.actor import Actor
@@ -26,6 +28,8 @@ ALIASES = {"task": "create_task", "mission": "propose_mission", "memory": "remem
 
 def witness_action(name: str, arguments: Any, by: Actor, act: Callable[[], Done]) -> Done:
     """Commit an operation together with its card, so that a later turn on the delivery knows that it is done."""
+    if by.granted:
+        return _complete_cards(name, arguments, by, act())
     if (turn := Turn.objects.select_related("delivery").filter(run=by.run_id).first()) is None:
         return act()
     arguments = Redactor.of_instance().within(_storable(arguments))
@@ -71,18 +75,37 @@ def _title(arguments: Any) -> str:
 
 def _recall(action: Action) -> Done:
     row = apps.get_model(action.row_model).objects.filter(pk=action.row_id).first() if action.row_model else None
-    return Done(f"Not repeated, as you did this before. {action.detail}", row or action.admin_request)
+    return Done(
+        f"Not repeated, as you did this before. {describe_action(action)['detail']}", row or action.admin_request
+    )
 
 
 def _record(turn: Turn, name: str, arguments: Any, done: Done) -> None:
     card = Action(turn=turn, operation=name, arguments=arguments, status=Status.CREATED, detail=done.text)
     if isinstance(done.row, AdminRequest):
         card.status, card.admin_request = Status.PENDING, done.row
-    elif done.row:
-        card.row_model, card.row_id = done.row._meta.label_lower, done.row.pk
+    else:
+        _link(card, done.row)
     card.save()
-    if name == "create_task" and isinstance(done.row, Task):
-        done.row.source_messages.add(turn.delivery.message_id)
+
+
+def _complete_cards(name: str, arguments: Any, by: Actor, done: Done) -> Done:
+    """The operator is approving a request. Each card that asked for it learns what it has made."""
+    request = AdminRequest.objects.filter(
+        agent=by.agent_id, operation=name, arguments=arguments, status=AdminRequest.Status.PENDING
+    )
+    for card in Action.objects.filter(admin_request__in=request).select_related("turn__delivery"):
+        _link(card, done.row)
+        card.save(update_fields=["row_model", "row_id"])
+        announce_change(card.turn.conversation_id)
+    return done
+
+
+def _link(card: Action, row: Model | None) -> None:
+    if row:
+        card.row_model, card.row_id = row._meta.label_lower, row.pk
+    if card.operation == "create_task" and isinstance(row, Task):
+        row.source_messages.add(card.turn.delivery.message_id)
 
 
 def _refuse(turn: Turn, name: str, arguments: Any, reason: str, gate: str) -> None:

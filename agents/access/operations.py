@@ -91,7 +91,7 @@ def perform(name: str, arguments: Any, *, by: Actor) -> Done:
     if (chosen := OPERATIONS.get(name)) is None:
         raise Refused(f"There is no operation called {name}.", gate="operation")
     act = partial(_perform, chosen, arguments, by)
-    if by.run_id and chosen.permission and not by.granted:
+    if by.run_id and chosen.permission:
         kind = Run.objects.filter(pk=by.run_id).values_list("kind", flat=True).first()
         if kind in WITNESSES:
             return WITNESSES[kind](name, arguments, by, act)

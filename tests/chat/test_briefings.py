@@ -3,6 +3,7 @@ import threading
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.urls import reverse
 
 from agents.access.operations import decide_request
 from agents.models import Memory, RecoveryCase, Run, Session
@@ -78,16 +79,20 @@ def test_tools_and_blocks_pass_the_same_gates_and_each_leaves_a_card(ask, briefi
     assert [step.title for step in Mission.objects.get().steps.order_by("pk")] == ["Sort, then dust", "Sweep"]
 
 
-def test_a_pending_card_follows_its_admin_request(api, ask, hire, model_server):
+def test_a_pending_card_follows_its_admin_request_to_what_it_made(api, dashboard, ask, hire, model_server):
     briefing = open_briefing(hire("Ann", permissions={"create_task": "requestable"}), by=OPERATOR)
     model_server.script(say('[ACTION:TASK title="Please"]'), say("Good."))
-    reply = ask(briefing)
+    reply, page = ask(briefing), reverse("conversation", args=[briefing.pk])
     assert (cards(reply), Task.objects.count()) == ([("create_task", "pending")], 0)
     [request] = api.get(f"/api/conversations/{briefing.pk}/panel")["admin_requests"]
 
     decide_request(request["id"], approve=True, by=OPERATOR)
 
-    assert cards(api.get(f"/api/messages/{reply['id']}")) == [("create_task", "created")]
+    approved, task = api.get(f"/api/messages/{reply['id']}"), Task.objects.get()
+    assert cards(approved) == [("create_task", "created")]
+    assert (approved["actions"][0]["type"], approved["actions"][0]["id"]) == ("task", task.pk)
+    assert task.source_messages.get().pk == reply["reply_to"]
+    assert f'class="title" href="{reverse("task", args=[task.pk])}"' in dashboard.get(page).text
     ask(briefing)
     assert f"Created {Task.objects.get()}" in model_server.requests[1].last
 
