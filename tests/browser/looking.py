@@ -27,12 +27,3 @@ def serious_violations(page):
 
 def scrolls_sideways(page):
     return page.evaluate("document.documentElement.scrollWidth > innerWidth")
-
-
-def photograph(page, folder, name):
-    """Screenshots for a person to look at: wide and phone, light and dark."""
-    for size, viewport in (("phone", PHONE), ("wide", WIDE)):
-        page.set_viewport_size(viewport)
-        for scheme in ("dark", "light"):
-            page.emulate_media(color_scheme=scheme)
-            page.screenshot(path=f"{folder}/{name}-{size}-{scheme}.png", full_page=True, caret="initial")
