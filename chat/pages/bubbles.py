@@ -7,11 +7,11 @@ from typing import Any
 from django.contrib.postgres.expressions import ArraySubquery
 from django.db.models import Exists, OuterRef, QuerySet
 from django.db.models.functions import JSONObject
+from django.urls import reverse
 
 from agents.models import Agent, TranscriptEntry
 from chat.models import Delivery, Message
 from chat.reading import Json, cards_by_turn
-from missioncontrol.pages.navigation import url_or_blank
 from missioncontrol.pages.tags import markdown
 from missions.models import Artifact, Task
 
@@ -92,6 +92,6 @@ def _dress(card: Json) -> Json:
     return card | {
         "noun": noun,
         "icon": symbol,
-        "url": url_or_blank(page, card["id"]) if page and card["id"] else "",
+        "url": reverse(page, args=[card["id"]]) if page and card["id"] else "",
         "title": card["title"] or str(card["arguments"].get("text", "")),
     }

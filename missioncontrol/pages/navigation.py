@@ -1,9 +1,9 @@
-"""The sections of the dashboard. One appears once a URL has its name."""
+"""The sections of the dashboard."""
 
 from dataclasses import dataclass
 from functools import cache
 
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 
 from missioncontrol.templatetags.flower import flower_url
 
@@ -49,13 +49,6 @@ class Entry:
         return any(path == start or path.startswith(f"{start}/") for start in (self.url, *self.also))
 
 
-def url_or_blank(name: str, *arguments: object) -> str:
-    try:
-        return reverse(name, args=arguments)
-    except NoReverseMatch:
-        return ""
-
-
 def list_sections() -> dict[str, list[Entry]]:
     groups = _resolve_sections()
     if flower := flower_url():
@@ -65,9 +58,4 @@ def list_sections() -> dict[str, list[Entry]]:
 
 @cache
 def _resolve_sections() -> dict[str, list[Entry]]:
-    return {
-        heading: [
-            Entry(url, label, icon, key, also) for name, label, icon, key, also in rows if (url := url_or_blank(name))
-        ]
-        for heading, rows in SECTIONS
-    }
+    return {heading: [Entry(reverse(row[0]), *row[1:]) for row in rows] for heading, rows in SECTIONS}

@@ -12,6 +12,7 @@ from typing import Any
 from django import template
 from django.forms import BoundField
 from django.http import HttpRequest
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
@@ -19,7 +20,7 @@ from lucide import _render_icon
 
 from missioncontrol import limits
 from missioncontrol.pages.markdown import render_markdown
-from missioncontrol.pages.navigation import list_sections, url_or_blank
+from missioncontrol.pages.navigation import list_sections
 from missioncontrol.wording import dollars
 
 register = template.Library()
@@ -81,9 +82,10 @@ def avatar(name: object) -> SafeString:
 
 @register.simple_tag
 def link(name: str, pk: object, text: object) -> SafeString:
-    """A link to the page called `name`, or just the text where there is no such page."""
-    url = url_or_blank(name, pk)
-    return format_html('<a href="{}">{}</a>', url, text) if url else format_html("<span>{}</span>", text)
+    """A link to the page called `name`, or just the text if there is no row to link to."""
+    if not pk:
+        return format_html("<span>{}</span>", text)
+    return format_html('<a href="{}">{}</a>', reverse(name, args=[pk]), text)
 
 
 @register.simple_tag
@@ -223,7 +225,7 @@ def happening(kind: str, ok: bool | None = None) -> SafeString:
 def subject_url(event: Any) -> str:
     """The page of the most specific thing that an event is about."""
     pks = {name: getattr(event, f"{name}_id") for name in ("task", "mission", "run", "agent", "project")}
-    return next((url for name, pk in pks.items() if pk and (url := url_or_blank(name, pk))), "")
+    return next((reverse(name, args=[pk]) for name, pk in pks.items() if pk), "")
 
 
 @register.filter
