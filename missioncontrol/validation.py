@@ -1,5 +1,6 @@
 """Checking input, so that every door reports a mistake the same way: the field, and the cause."""
 
+import re
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Annotated, Any, TypeVar
@@ -7,11 +8,22 @@ from typing import Annotated, Any, TypeVar
 import pydantic
 from django.core.exceptions import ValidationError
 from django.db import models
+from pydantic_core import ErrorDetails
 
 from missioncontrol import limits
 from missioncontrol.errors import Invalid
 
 InputT = TypeVar("InputT", bound=pydantic.BaseModel)
+
+PLAIN_CAUSES = {
+    "missing": "This is required",
+    "extra_forbidden": "There is no such field",
+    "int_parsing": "Give a whole number",
+    "float_parsing": "Give a number",
+    "decimal_parsing": "Give a number, such as 2.50",
+    "bool_parsing": "Give true or false",
+    "model_type": "Give an object with named fields",
+}
 
 
 def _refuse_nul(text: str) -> str:
@@ -70,11 +82,15 @@ def parse(shape: type[InputT], data: Any) -> InputT:
     try:
         return shape.model_validate(data)
     except pydantic.ValidationError as error:
-        causes = {
-            ".".join(map(str, problem["loc"])) or "body": problem["msg"].removeprefix("Value error, ").rstrip(".") + "."
-            for problem in error.errors()
-        }
+        causes = {".".join(map(str, problem["loc"])) or "body": _reword(problem) for problem in error.errors()}
         raise Invalid(**causes) from None
+
+
+def _reword(problem: ErrorDetails) -> str:
+    """Pydantic speaks to programmers, and these sentences also stand beside a form's fields."""
+    text = PLAIN_CAUSES.get(problem["type"], problem["msg"])
+    text = re.sub(r"^\w+( input)? should", "This must", text).replace(" after validation", "")
+    return text.removeprefix("Value error, ").rstrip(".") + "."
 
 
 def save_valid(row: models.Model) -> None:
