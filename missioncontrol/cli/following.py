@@ -11,12 +11,17 @@ import typer
 from missioncontrol.cli.client import Client, Unreachable
 from missioncontrol.cli.output import Row, money, report, say, shorten
 
-POLL_SECONDS = 0.3
+SHORTEST_PAUSE, LONGEST_PAUSE = 0.02, 0.3
 RESTART_SECONDS = 60
 EXIT_STATUSES = {"done": 0, "failed": 1, "cancelled": 1}
 NEEDS_OPERATOR = 3
 INTERRUPTED = 130
 OUTPUT_LINES = 20
+
+
+def pause_since(started: float) -> None:
+    """Before asking again. Quick work is seen to end at once, and slow work is not asked about all the time."""
+    time.sleep(min(max((time.monotonic() - started) / 4, SHORTEST_PAUSE), LONGEST_PAUSE))
 
 
 def follow_task(api: Client, task_id: int, as_json: bool, *, since: str = "") -> NoReturn:
@@ -63,9 +68,10 @@ class Follower:
         self._open_stream = ""
 
     def follow(self) -> Row:
-        task, answered = self._catch_up(), time.monotonic()
+        started = answered = time.monotonic()
+        task = self._catch_up()
         while not _is_at_rest(task):
-            time.sleep(POLL_SECONDS)
+            pause_since(started)
             try:
                 task, answered = self._catch_up(), time.monotonic()
             except Unreachable:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from missioncontrol.cli.client import connect, given
+from missioncontrol.cli.client import Client, connect, given
 from missioncontrol.cli.output import Json, Limit, Row, details, moment, new_group, report, table
 
 MemoryId = Annotated[int, typer.Argument(metavar="ID", min=1, help="The memory's number.")]
@@ -28,7 +28,7 @@ def add(
 ) -> None:
     """Save a memory, for every agent in every project unless you name one."""
     api = connect()
-    readers = {"agent": api.find_id("agents", agent), "project": api.find_id("projects", project)}
+    readers = _look_up(api, agent, project)
     memory = api.post("memories", text=text, kind=kind, title=title, **readers)
     report(memory, as_json, f"Memory {memory['id']} is for {_readers(memory)}.")
 
@@ -45,7 +45,7 @@ def list_memories(
 ) -> None:
     """List memories, newest first."""
     api = connect()
-    readers = {"agent": api.find_id("agents", agent), "project": api.find_id("projects", project)}
+    readers = _look_up(api, agent, project)
     memories = api.rows("memories", limit=limit, kind=kind, q=search, unattached=unattached or None, **readers)
     rows = ((row["id"], row["kind"], _readers(row), row["title"]) for row in memories)
     report(memories, as_json, table(("id", "kind", "for", "title"), rows, empty="No memories."))
@@ -78,7 +78,7 @@ def edit(
 ) -> None:
     """Change a memory. An empty --agent or --project means all of them."""
     api = connect()
-    readers = {field: api.find_id(f"{field}s", name) for field, name in given(agent=agent, project=project).items()}
+    readers = _look_up(api, agent, project)
     memory = api.patch(f"memories/{memory_id}", given(text=text, kind=kind, title=title) | readers)
     report(memory, as_json, f"Changed memory {memory_id}, which is for {_readers(memory)}.")
 
@@ -99,7 +99,7 @@ def recall(
 ) -> None:
     """Show what an agent would remember when given this topic."""
     api = connect()
-    readers = {"agent": api.find_id("agents", agent), "project": api.find_id("projects", project)}
+    readers = _look_up(api, agent, project)
     lines = api.get("memories/recall", topic=topic, **readers)["lines"]
     report(lines, as_json, "\n".join(lines) or "Nothing.")
 
@@ -118,6 +118,10 @@ def vault(
     broken = "\n".join(f"{note['path']}: {note['problem']}" for note in state["broken"])
     fields = {name.capitalize(): value or None for name, value in (state | {"broken": broken}).items()}
     report(state, as_json, details(fields))
+
+
+def _look_up(api: Client, agent: str | None, project: str | None) -> Row:
+    return {field: api.find_id(f"{field}s", name) for field, name in given(agent=agent, project=project).items()}
 
 
 def _readers(memory: Row) -> str:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from missioncontrol.cli.client import Client, Failed, connect, given
-from missioncontrol.cli.following import INTERRUPTED, POLL_SECONDS
+from missioncontrol.cli.following import INTERRUPTED, pause_since
 from missioncontrol.cli.inputs import Name, Settings, read_settings
 from missioncontrol.cli.output import Json, Row, details, money, new_group, report, say, table
 
@@ -56,9 +56,8 @@ def add(
     api = connect()
     survey = api.post("projects/survey", repo=_locate(repo), branch=branch)
     remote = survey.pop("remote")
-    chosen = given(name=name, setup_command=setup, check_command=check, review=review, secrets=_read_secrets(secrets))
-    chosen |= given(landing=landing, integration_branch=integration_branch, github_token=_read_token(token))
-    project = api.post("projects", **survey | chosen | _name_reviewer(api, reviewer) | read_settings(settings))
+    chosen = _gather(api, setup, check, review, reviewer, secrets, landing, integration_branch, token, settings)
+    project = api.post("projects", **survey | given(name=name) | chosen)
     if staff:
         api.post(f"projects/{project['id']}/staff")
     team = api.rows("agents", projects=project["id"])
@@ -115,10 +114,8 @@ def edit(
 ) -> None:
     """Change a project. A change to how it is built or checked starts a new dry run."""
     api = connect()
-    changes = given(branch=branch, setup_command=setup, check_command=check, review=review)
-    changes |= given(secrets=_read_secrets(secrets)) | _name_reviewer(api, reviewer) | read_settings(settings)
-    changes |= given(landing=landing, integration_branch=integration_branch, github_token=_read_token(token))
-    project = api.patch(f"projects/{api.choose_project(name)['id']}", changes)
+    changes = _gather(api, setup, check, review, reviewer, secrets, landing, integration_branch, token, settings)
+    project = api.patch(f"projects/{api.choose_project(name)['id']}", given(branch=branch) | changes)
     if project["dry_run_status"] != "pending":
         return report(project, as_json, f"Changed {project['name']}.")
     say(f"Changed {project['name']}.", err=as_json)
@@ -141,10 +138,11 @@ def promote(
     """Merge the integration branch into the main one, if the two pass the check together."""
     api = connect()
     project, said = api.post(f"projects/{api.choose_project(name)['id']}/promote"), ""
+    started = time.monotonic()
     while wait and project["promoting"]:
         if project["promotion_report"] != said:
             say(said := project["promotion_report"], dim=True, err=as_json)
-        time.sleep(POLL_SECONDS)
+        pause_since(started)
         project = api.get(f"projects/{project['id']}")
     report(project, as_json, project["promotion_report"])
     if wait and not project["promoted"]:
@@ -165,9 +163,10 @@ def _report_dry_run(api: Client, project: Row, wait: bool, as_json: bool) -> Non
     if not wait:
         return report(project, as_json, later)
     say("Trying a worktree, the set-up and the check…", dim=True, err=as_json)
+    started = time.monotonic()
     try:
         while project["dry_run_status"] == "pending":
-            time.sleep(POLL_SECONDS)
+            pause_since(started)
             project = api.get(f"projects/{project['id']}")
     except KeyboardInterrupt:
         say(f"\n{later}", err=True)
@@ -198,8 +197,24 @@ def _describe_command(command: str, missing: str, option: str) -> str:
     return (command or missing) + hint
 
 
-def _name_reviewer(api: Client, name: str | None) -> Row:
-    return {} if name is None else {"reviewer": api.find_id("agents", name)}
+def _gather(
+    api: Client,
+    setup: Setup,
+    check: Check,
+    review: Review,
+    reviewer: Reviewer,
+    secrets: Secrets,
+    landing: Landing,
+    integration_branch: Integration,
+    token: Token,
+    settings: Settings,
+) -> Row:
+    """The options that `add` and `edit` share, as the API's fields."""
+    fields = given(setup_command=setup, check_command=check, review=review, secrets=_read_secrets(secrets))
+    fields |= given(landing=landing, integration_branch=integration_branch, github_token=_read_token(token))
+    if reviewer is not None:
+        fields["reviewer"] = api.find_id("agents", reviewer)
+    return fields | read_settings(settings)
 
 
 def _read_secrets(names: list[str] | None) -> Row | None:

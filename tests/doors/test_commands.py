@@ -33,7 +33,7 @@ def run(*arguments, status=0, **options):
 def cli(live_server, workers, monkeypatch):
     monkeypatch.setenv("MISSIONCONTROL_URL", live_server.url)
     monkeypatch.setenv("MISSIONCONTROL_TOKEN", settings.HOME.operator_token())
-    monkeypatch.setattr(following, "POLL_SECONDS", 0.05)
+    monkeypatch.setattr(following, "LONGEST_PAUSE", 0.05)
     workers.start()
     return run
 
