@@ -11,7 +11,7 @@ from agents.access.permissions import Grants, require_operator
 from agents.memory.notes import reattach_notes
 from agents.models import Agent, Project, Provider, Run
 from agents.money.allowances import STANDING_SIZE, open_allowance
-from agents.money.budgets import set_daily_cap
+from agents.money.budgets import key_of, set_daily_cap, standing_budgets
 from agents.policies import Count
 from agents.programs import ON_A_DEFAULT_PROVIDER, check_runtime
 from missioncontrol.actor import SYSTEM, Actor
@@ -41,8 +41,11 @@ class _Overrides(Input):
 
 @transaction.atomic
 def save_provider(provider: Provider, *, by: Actor) -> Provider:
+    """Only the edited fields change. It also ends the pause that the provider had when it was read."""
     require_operator(by, "sets up providers")
     lock_until_commit("team")
+    provider.paused_until = None
+    provider.catch_up()
     prepare_provider(provider)
     save_valid(provider)
     on_it = Q(provider=provider) | Q(fallback_provider=provider) | Q(provider=None, runtime__in=ON_A_DEFAULT_PROVIDER)
@@ -54,7 +57,7 @@ def save_provider(provider: Provider, *, by: Actor) -> Provider:
 
 def prepare_provider(provider: Provider) -> None:
     """Tidy its fields, and refuse those with which it could never work."""
-    provider.api_key, provider.paused_until = provider.api_key.strip(), None
+    provider.api_key = provider.api_key.strip()
     provider.prices = parse(_Prices, {"prices": provider.prices}).model_dump(mode="json", exclude_none=True)["prices"]
     if provider.kind == Provider.Kind.OPENAI_COMPATIBLE and not provider.base_url:
         raise Invalid(base_url="An OpenAI-compatible provider needs the address of its server.")
@@ -76,13 +79,19 @@ def read_provider_variables() -> Iterator[tuple[str, str, dict[str, str]]]:
 def add_providers_from_environment() -> None:
     """Each variable sets up its provider, and keeps its key or address current."""
     for variable, kind, wanted in read_provider_variables():
-        provider = Provider.objects.filter(variable=variable).first()
-        if provider is None:
-            taken = Provider.objects.filter(name__iexact=kind).exists()
-            provider = Provider(name=variable if taken else kind, kind=kind, variable=variable)
-        if any(getattr(provider, name) != setting for name, setting in wanted.items()):
-            vars(provider).update(wanted)
-            save_provider(provider, by=SYSTEM)
+        _adopt_variable(variable, kind, wanted)
+
+
+@transaction.atomic
+def _adopt_variable(variable: str, kind: str, wanted: dict[str, str]) -> None:
+    lock_until_commit("team")
+    provider = Provider.objects.filter(variable=variable).first()
+    if provider is None:
+        taken = Provider.objects.filter(name__iexact=kind).exists()
+        provider = Provider(name=variable if taken else kind, kind=kind, variable=variable)
+    if any(getattr(provider, name) != setting for name, setting in wanted.items()):
+        vars(provider).update(wanted)
+        save_provider(provider, by=SYSTEM)
 
 
 def _ollama_url(host: str) -> str:
@@ -94,16 +103,17 @@ def _ollama_url(host: str) -> str:
 
 @transaction.atomic
 def save_agent(agent: Agent, *, projects: Iterable[Project] | None = None, by: Actor) -> Agent:
-    """Saving an agent also ends its pause, since the edit is presumably the repair."""
+    """Only the edited fields change. It also ends the pause that the agent had when it was read, as its repair."""
     require_operator(by, "changes agents")
     lock_until_commit("team")
+    agent.paused_reason, agent.paused_until = "", None
+    agent.catch_up()
     agent.permissions = parse(_Overrides, {"permissions": agent.permissions}).model_dump(mode="json")["permissions"]
     agent.credential = agent.credential.strip()
     check_runtime(agent)
     _refuse_cycle(agent)
     if agent.pk is None:
         agent.allowance = open_allowance(f"what {agent.name[:100]} does with a lasting token", STANDING_SIZE)
-    agent.paused_reason, agent.paused_until = "", None
     save_valid(agent)
     if projects is not None:
         agent.projects.set(projects)
@@ -133,10 +143,13 @@ def pause_agent(run: Run, reason: str) -> None:
 def remove(row: models.Model, *, by: Actor) -> None:
     """Delete a provider, agent, project or token, unless history or another setting depends on it."""
     require_operator(by, "removes things")
+    lock_until_commit("team")
     described = f"the {row._meta.verbose_name} {row}"
+    own_budgets = standing_budgets([key_of(row)] if isinstance(row, Agent | Project) else [])
     try:
         row.delete()
     except models.ProtectedError as error:
         users = sorted({str(user._meta.verbose_name_plural) for user in error.protected_objects})
         raise Refused(f"Cannot remove {described}: {' and '.join(users)} refer to it.", gate="in_use") from None
+    own_budgets.delete()
     record_event(Kind.REMOVED, f"Removed {described}.", by=by)

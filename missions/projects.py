@@ -83,7 +83,7 @@ def _inspect(repo: str, branch: str) -> Source:
 def save_project(project: Project, *, by: Actor) -> Project:
     """Register or change a project. Changing how it is built or checked starts a new dry run."""
     require_operator(by, "registers and changes projects")
-    stored = Project.objects.filter(pk=project.pk).first()
+    stored = project.catch_up()
     moved = stored is None or (stored.repo, stored.branch) != (project.repo, project.branch)
     if moved:
         source = _inspect(project.repo, project.branch)
@@ -92,6 +92,7 @@ def save_project(project: Project, *, by: Actor) -> Project:
     moved = stored is None or is_redirected(project, stored)
     with transaction.atomic():
         lock_until_commit("team")
+        stored = project.catch_up()  # Again, since asking git took time.
         if stored and moved and stored.tasks.filter(status__in=Task.OPEN).exclude(author=None).exists():
             raise Refused(f"{stored} has tasks under way. Let them land or cancel them before it moves.")
         project.setup_command = project.setup_command.replace("\r\n", "\n")

@@ -9,6 +9,7 @@ from django.db.models.functions import Lower
 from django.utils import timezone
 
 from agents.llm import Endpoint
+from agents.models.edits import TracksEdits
 from agents.models.money import Allowance, money_field
 from agents.services import validate_services
 from missioncontrol import limits
@@ -20,7 +21,7 @@ def text_field(**options: Any) -> models.TextField:
     return models.TextField(blank=True, validators=[MaxLengthValidator(limits.DESCRIPTION)], **options)
 
 
-class Named(models.Model):
+class Named(TracksEdits):
     """Known by a name that is unique whatever its letter case."""
 
     name = models.CharField(max_length=100)
