@@ -27,7 +27,7 @@ def _web_server():
 
     from missioncontrol.asgi import application
 
-    server = uvicorn.Server(uvicorn.Config(application, lifespan="off", ws="none", log_config=None, access_log=False))
+    server = uvicorn.Server(uvicorn.Config(application, lifespan="off", ws="auto", log_config=None, access_log=False))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()

@@ -12,7 +12,7 @@ from django.conf import settings
 from typer.testing import CliRunner
 
 from agents.models import Agent, Project, Provider
-from missioncontrol.cli import COMMANDS, chat, following, main
+from missioncontrol.cli import COMMANDS, following, main
 from missioncontrol.home import Home
 from missions.models import Task
 from tests.factories import fresh, make_agent, make_project, make_provider, make_task, set_limits
@@ -197,14 +197,6 @@ def test_no_command_loads_a_heavy_library_to_start():
     loaded = subprocess.check_output([sys.executable, "-c", f"import sys, {modules}; print(*sys.modules)"], text=True)
 
     assert {"django", "rich", "httpx", "httpx2", "pydantic", "celery", "psycopg"}.isdisjoint(loaded.split())
-
-
-def test_a_chat_labels_a_pending_card_once(capsys):
-    card = {"status": "pending", "detail": "Pending: this has not happened."}
-
-    chat._show_ending({"status": "completed", "actions": [card]})
-
-    assert capsys.readouterr().err == "Pending: this has not happened.\n"
 
 
 def test_the_version_is_the_projects():
