@@ -14,14 +14,15 @@ from agents.llm import Usage
 from agents.llm.types import Json
 from agents.runs.lifecycle import Ending
 from agents.runs.transcript import Kind
+from agents.runtimes.acp_permissions import find_objection
 from agents.runtimes.complaints import Failed
 from agents.runtimes.environment import mcp_url
 from agents.runtimes.opencode import opencode_variables
 from agents.runtimes.program import SERVER, Program, text_in
+from missioncontrol.database import release_connection
 
 PROTOCOL_VERSION = 1
 AUTHENTICATION_REQUIRED, NO_SUCH_METHOD = -32000, -32601
-READING = ("read", "search", "think")
 COUNTS = ("inputTokens", "cachedReadTokens", "cachedWriteTokens", "outputTokens")
 # For an agent that reaches our tools only through `missioncontrol mcp`.
 OUR_INSTALLATION = (Path(sys.prefix), Path(sys.base_prefix), settings.PACKAGE)
@@ -99,13 +100,12 @@ class AcpAgent(Program):
             self._read(message["params"]["update"])
 
     def _decide(self, request: Json) -> Json:
-        """Whatever the sandbox allows. Our own tools check the agent's permissions themselves."""
-        call = self._announced.get(request["toolCall"]["toolCallId"], {}) | request["toolCall"]
-        kind, title = call.get("kind") or "other", call.get("title") or ""
-        allowed = not self.sandbox.read_only or kind in READING or (kind == "other" and SERVER in title)
-        if not allowed:
-            self.context.transcript.add(Kind.NOTE, f"Refused {title or kind}, because this run may only read.")
-        wanted = "allow" if allowed else "reject"
+        call = self._announced.get(request["toolCall"]["toolCallId"], {}) | _without_nulls(request["toolCall"])
+        if objection := find_objection(call, self.run, self.sandbox, self.folder.home):
+            what = call.get("title") or call.get("kind") or "a tool"
+            self.context.transcript.add(Kind.NOTE, f"Refused {what}, because {objection}.")
+        release_connection()
+        wanted = "reject" if objection else "allow"
         options = {option["kind"]: option["optionId"] for option in request["options"]}
         chosen = options.get(f"{wanted}_once") or options.get(f"{wanted}_always")
         return {"outcome": "selected", "optionId": chosen} if chosen else {"outcome": "cancelled"}
@@ -118,13 +118,18 @@ class AcpAgent(Program):
                 self.note_reasoning(text)
             case {"sessionUpdate": "tool_call" | "tool_call_update", "toolCallId": call_id}:
                 call = self._announced.setdefault(call_id, {"tool": update.get("title") or "tool"})
-                call |= {name: value for name, value in update.items() if value is not None}
+                call |= _without_nulls(update)
                 status = call.get("status", "pending")
                 if status != "pending":  # Until then, its arguments may still be arriving.
                     self.note_call(call_id, call["tool"].removeprefix(f"{SERVER}_"), call.get("rawInput", call_id))
                 if status in ("completed", "failed"):
                     blocks = [block.get("content", block) for block in self._announced.pop(call_id).get("content", ())]
                     self.note_result(call_id, text_in(blocks), failed=status == "failed")
+
+
+def _without_nulls(update: Json) -> Json:
+    """In an update of a tool call, null means unchanged."""
+    return {name: value for name, value in update.items() if value is not None}
 
 
 def _server(name: str, described: Json) -> Json:

@@ -33,9 +33,9 @@ def succeed(text="Done."):
 
 @pytest.fixture
 def start(workers, repository):
-    def start(script, runtime="claude_code", secrets=None):
+    def start(script, runtime="claude_code", **fields):
         repository.commit({"agent.py": PRELUDE + dedent(script)})
-        project = make_project(repository, secrets=secrets or {})
+        project = make_project(repository, **fields)
         make_agent(project, runtime=runtime, command="python3 agent.py", credential=CREDENTIAL)
         return make_task(project)
 
@@ -258,3 +258,40 @@ def test_an_acp_agent_is_permitted_only_to_read_in_a_chat(start, workers, api):
 
     said = "".join(step.text for step in read_steps(Run.objects.get(kind="chat").pk) if step.kind == "text")
     assert said == "read=yes;edit=no;execute=no;"
+
+
+@pytest.mark.parametrize("network", [False, True])
+def test_an_acp_agent_is_permitted_what_the_built_in_one_could_do_in_its_place(start, workers, network):
+    asked = [
+        ({"title": "missioncontrol_remember"}, "yes"),
+        ({"title": "mcp__missioncontrol__submit"}, "yes"),
+        ({"title": "mcp__missioncontrol__create_task"}, "no"),
+        ({"title": "create_task (missioncontrol MCP Server)"}, "no"),
+        ({"title": "missioncontrol_verdict"}, "no"),
+        ({"kind": "execute", "title": "grep create_task missioncontrol"}, "yes"),
+        ({"kind": "edit", "locations": [{"path": "src/new.py"}]}, "yes"),
+        ({"kind": "edit", "locations": [{"path": "../beside.py"}]}, "no"),
+        ({"kind": "fetch"}, "yes" if network else "no"),
+        ({"kind": None, "toolCallId": "announced"}, "yes" if network else "no"),
+    ]
+    script = f"""
+        emit(id=hear()["id"], result=dict(protocolVersion=1))
+        emit(id=hear()["id"], result=dict(sessionId="one"))
+        hear()
+        update = dict(sessionUpdate="tool_call", toolCallId="announced", kind="fetch")
+        emit(method="session/update", params=dict(update=update))
+        options = [dict(kind="allow_once", optionId="yes"), dict(kind="reject_once", optionId="no")]
+        answers = []
+        for call in {[{"toolCallId": "new"} | call for call, _ in asked]}:
+            emit(id="x", method="session/request_permission", params=dict(toolCall=call, options=options))
+            answers.append(hear()["result"]["outcome"]["optionId"])
+        sys.exit(" ".join(answers))
+    """
+    task = start(script, "acp", network=network)
+    task.project.agents.update(permissions={"create_task": "denied", "remember": "requestable"})
+
+    run = first_run(workers)
+
+    assert run.error.endswith(". " + " ".join(answer for _, answer in asked))
+    assert "do not allow create_task in this run" in transcript(run)
+    assert "../beside.py is outside the worktree" in transcript(run)
