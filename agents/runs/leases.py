@@ -23,6 +23,7 @@ from missioncontrol.database import release_connection, run_sql
 from missioncontrol.threads import start_once
 
 POLL_SECONDS = 0.25
+THAW_SECONDS = 5  # Workers that were stopped together are not all continued in the same instant.
 
 logger = logging.getLogger(__name__)
 
@@ -105,7 +106,7 @@ def _insert(hold: Hold, pausable: bool) -> bool:
         "INSERT INTO agents_lease (id, name, host, pid, process_started, expires_at, pausable, stop_reason) "
         "VALUES (%s, %s, %s, %s, %s, now() + %s * interval '1 second', %s, '') ON CONFLICT DO NOTHING RETURNING id"
     )
-    holder = (this_host(), os.getpid(), _started(os.getpid()))
+    holder = (this_host(), os.getpid(), psutil.Process().create_time())
     return bool(run_sql(statement, hold.id, hold.name, *holder, settings.LEASE_SECONDS, pausable))
 
 
@@ -128,28 +129,47 @@ def remove_dead_leases() -> None:
     expired = ExpressionWrapper(Q(expires_at__lt=Now()), BooleanField())
     # Our own are alive even if they have run out, as they all have when the machine wakes from sleep.
     others = (lease for lease in Lease.objects.annotate(expired=expired) if lease.pk not in _claimed)
-    dead = [lease.pk for lease in others if lease.expired or _holder_is_gone(lease)]
-    if dead:
-        with transaction.atomic():
-            # A holder in the middle of a transaction keeps its lease until a later sweep.
-            Lease.objects.filter(pk__in=Lease.objects.filter(pk__in=dead).select_for_update(skip_locked=True)).delete()
+    dead = [lease for lease in others if lease.expired or _holder_is_gone(lease)]
+    if not dead:
+        return
+    with transaction.atomic():
+        # A holder in the middle of a transaction keeps its lease until a later sweep.
+        free = Lease.objects.filter(pk__in=[lease.pk for lease in dead]).select_for_update(skip_locked=True)
+        Lease.objects.filter(pk__in=free).delete()
+    for holder in filter(_is_frozen, {holder for lease in dead if (holder := _find_holder(lease))}):
+        timer = threading.Timer(THAW_SECONDS, _kill_if_frozen, [holder])
+        timer.daemon = True
+        timer.start()
 
 
 def _holder_is_gone(lease: Lease) -> bool:
-    if lease.host != this_host():
-        return False
-    if lease.pid == os.getpid():
-        return True  # This process no longer claims it.
-    started = _started(lease.pid)
-    return started is None or abs(started - lease.process_started) > 1
+    # This process no longer claims a lease of its own that is asked about.
+    return lease.host == this_host() and (lease.pid == os.getpid() or _find_holder(lease) is None)
 
 
-def _started(pid: int) -> float | None:
+def _find_holder(lease: Lease) -> psutil.Process | None:
+    """Its process, if that is alive on this host. One that merely has the same id is not it."""
+    if lease.host == this_host():
+        with suppress(psutil.Error):
+            process = psutil.Process(lease.pid)
+            if process.status() != psutil.STATUS_ZOMBIE and abs(process.create_time() - lease.process_started) <= 1:
+                return process
+    return None
+
+
+def _is_frozen(process: psutil.Process) -> bool:
     try:
-        process = psutil.Process(pid)
-        return None if process.status() == psutil.STATUS_ZOMBIE else process.create_time()
+        return bool(process.status() == psutil.STATUS_STOPPED)
     except psutil.Error:
-        return None
+        return False
+
+
+def _kill_if_frozen(holder: psutil.Process) -> None:
+    """Its agents run on and its worktrees stay locked for as long as it lives, so their tasks could not resume."""
+    if _is_frozen(holder):
+        logger.warning("Killing process %s, which is stopped and has let its leases run out.", holder.pid)
+        with suppress(psutil.Error):
+            holder.kill()
 
 
 @cache

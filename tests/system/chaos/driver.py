@@ -139,7 +139,8 @@ class Chaos:
                     live = "SELECT 1 FROM agents_run WHERE id = ANY(%s) AND status = 'running'"
                     wait_for(lambda live=live, runs=runs: not self.query(live, runs), PATIENCE_SECONDS)
                 finally:
-                    frozen.resume()
+                    with contextlib.suppress(psutil.NoSuchProcess):  # The other kills one that stays frozen.
+                        frozen.resume()
                 self._taken_over.update(runs)
                 if runs:
                     break
