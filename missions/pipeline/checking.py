@@ -14,7 +14,7 @@ from missions.pipeline.branch_health import fail_alike, failure_of_branch, last_
 from missions.pipeline.workspace import Workspace, author_workspace, describe_failure, describe_fault
 from missions.protection import protected_changes
 from missions.tasks.approval import seek_approval
-from missions.tasks.states import Status, block, lock_task, move, pay_for_another_round, send_back, tell
+from missions.tasks.states import Status, block, lock_task, send_back, tell, turn_away
 from notifications.kinds import Kind
 
 COMPARED_DIFF = 20_000_000
@@ -49,11 +49,15 @@ def _catch_up(task: Task, workspace: Workspace) -> bool:
     """Put the work on the branch's tip. False if it cannot go there, as on its old base it might never pass."""
     clone = workspace.clone
     tip = clone.latest_tip()
-    replayed = clone.replay(task.base_commit, task.work_commit, tip)
     if tip == task.base_commit:
         return True
+    replayed = clone.replay(task.base_commit, task.work_commit, tip)
     if replayed.conflicts or replayed.tree == clone.tree_of(tip):
-        _turn_away(task, workspace, conflicts=bool(replayed.conflicts))
+        with workspace.hold.fenced():
+            locked = lock_task(task.pk)
+            workspace.hold.hand_over()
+            if locked.status == Status.CHECKING:
+                turn_away(locked, replayed.conflicts)
         return False
     commit = clone.commit(replayed.tree, tip, "Snapshot", task.created_by)
     clone.keep(f"refs/tasks/{task.pk}/{commit}", commit)
@@ -62,21 +66,6 @@ def _catch_up(task: Task, workspace: Workspace) -> bool:
         unchanged.update(base_commit=tip, work_commit=commit)
     task.base_commit, task.work_commit = tip, commit
     return True
-
-
-def _turn_away(task: Task, workspace: Workspace, *, conflicts: bool) -> None:
-    with workspace.hold.fenced():
-        locked = lock_task(task.pk)
-        workspace.hold.hand_over()
-        if locked.status != Status.CHECKING:
-            return
-        if not conflicts:
-            block(locked, "The branch already has this change, so there is nothing to land.")
-            return
-        tell(Kind.MERGE_CONFLICT, locked, "conflicts with the branch, and goes back to its author.")
-        locked.feedback = "The branch has moved since you handed your work in, and conflicts with it."
-        if pay_for_another_round(locked):
-            move(locked, Status.QUEUED)
 
 
 def _branch_is_to_blame(task: Task, failure: Check, workspace: Workspace) -> bool:

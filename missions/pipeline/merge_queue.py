@@ -18,8 +18,7 @@ from missions.pipeline.branch_health import check_cleanly, failure_of_branch, re
 from missions.pipeline.landing import Candidate, decide_landing, explain_wait, finish_landing, lock_unchanged
 from missions.pipeline.workspace import clone_of, describe_failure, describe_fault
 from missions.remotes.offering import build_offer, decide_offer, resume_offer
-from missions.tasks.states import Status, block, move, pay_for_another_round, send_back, tell
-from notifications.kinds import Kind
+from missions.tasks.states import Status, block, send_back, turn_away
 
 LARGEST_BATCH = 32
 DUE = Q(not_before=None) | Q(not_before__lte=Now())
@@ -124,20 +123,10 @@ class MergeQueue:
                 commit = clone.commit(replayed.tree, parent, _message(task), author, joins=task.joins)
                 batch.append(Candidate(task, parent, commit))
             elif not batch:
-                self._turn_away(task, replayed.conflicts)
+                with self._unchanged(task) as locked:
+                    if locked:
+                        turn_away(locked, replayed.conflicts)
         return batch
-
-    def _turn_away(self, task: Task, conflicts: list[str]) -> None:
-        with self._unchanged(task) as locked:
-            if locked and not conflicts:
-                block(locked, "The branch already has this change, so there is nothing to land.")
-            elif locked:
-                paths = ", ".join(conflicts[:20])
-                tell(Kind.MERGE_CONFLICT, locked, f"conflicts with the branch in {paths}, and goes back to its author.")
-                locked.feedback = "Your work was approved, but the branch has since moved and conflicts with it."
-                locked.approved_commit = locked.checked_commit = ""
-                if pay_for_another_round(locked):  # Nobody's fault, so it uses no attempt.
-                    move(locked, Status.QUEUED)
 
     def _check(self, project: Project, clone: Clone, batch: list[Candidate]) -> Check | None:
         if not project.check_command.strip():

@@ -10,8 +10,7 @@ from missions.git.store import COMMITTER
 from missions.github.markup import neutralise
 from missions.models import Handover, Task
 from missions.pipeline.landing import Candidate, lock_unchanged
-from missions.tasks.states import Awaiting, Status, look_at_handover, move, pay_for_another_round, tell
-from notifications.kinds import Kind
+from missions.tasks.states import Awaiting, Status, look_at_handover, move, send_back_conflict
 
 OPEN = Handover.objects.filter(status=Handover.Status.OPEN)
 
@@ -68,13 +67,9 @@ def _return_conflict(hold: Hold, clone: Clone, candidate: Candidate, head: str, 
     with hold.fenced():
         for task in lock_unchanged([candidate.task]):
             OPEN.filter(task=task).update(shared_work=head, head=head, outgoing="", outgoing_work="")
-            paths = ", ".join(both.conflicts[:20])
-            tell(Kind.MERGE_CONFLICT, task, f"conflicts with commits on its branch in {paths}, and goes back.")
             task.base_commit, task.work_commit, task.conflicts = candidate.parent, marked, both.conflicts
-            task.feedback = "Your work was approved, but someone pushed commits to its branch that conflict with it."
-            task.approved_commit = task.checked_commit = ""
-            if pay_for_another_round(task):
-                move(task, Status.QUEUED)
+            feedback = "Your work was approved, but someone pushed commits to its branch that conflict with it."
+            send_back_conflict(task, "commits on its branch", both.conflicts, feedback)
 
 
 def decide_offer(hold: Hold, offer: Candidate) -> None:

@@ -113,6 +113,24 @@ def send_back(task: Task, cause: str, feedback: str = "", *, back_off: bool = Fa
         move(task, Status.QUEUED)
 
 
+def send_back_conflict(task: Task, where: str, conflicts: list[str], feedback: str) -> None:
+    """Nobody is at fault, so it uses no attempt."""
+    paths = ", ".join(conflicts[:20])
+    tell(Kind.MERGE_CONFLICT, task, f"conflicts with {where} in {paths}, and goes back to its author.")
+    task.feedback, task.approved_commit, task.checked_commit = feedback, "", ""
+    if pay_for_another_round(task):
+        move(task, Status.QUEUED)
+
+
+def turn_away(task: Task, conflicts: list[str]) -> None:
+    """Its work cannot go on the branch's tip, as it conflicts there or is there already."""
+    if conflicts:
+        feedback = "The branch has moved since you handed your work in, and conflicts with it."
+        send_back_conflict(task, "the branch", conflicts, feedback)
+    else:
+        block(task, "The branch already has this change, so there is nothing to land.")
+
+
 def look_at_handover(task: Task) -> None:
     """Have the task's branch or pull request, if it has one, seen to at once."""
     if task.handovers.filter(status=Handover.Status.OPEN).update(look_at=timezone.now(), active_at=timezone.now()):
