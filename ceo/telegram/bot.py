@@ -35,6 +35,8 @@ POLL_SECONDS = 25
 SWEEP_SECONDS = 4.5  # Telegram shows "typing" for five.
 LEAST_BETWEEN_SWEEPS = 0.3
 LONGEST_PAUSE = 30
+TAKE_OVER_SECONDS = 1.0
+NOTICE_STOP_SECONDS = 0.25
 RIVAL_SECONDS = 60  # A conflict is reported for this long after its last sign, as rivals take turns to win.
 CONFLICT = (
     "Another program is polling with this bot's token, or a webhook is set for it. Stop that one. Telegram says: "
@@ -61,7 +63,7 @@ def run_bot(stop: threading.Event) -> None:
             logger.exception("The bot failed, and starts again")
         finally:
             release_connection()
-        stop.wait(1)
+        stop.wait(TAKE_OVER_SECONDS)
 
 
 class Session:
@@ -91,7 +93,7 @@ class Session:
             polling = asyncio.create_task(self._keep(lambda: self._poll(hints)))
             sending = asyncio.create_task(self._send_until_over(hints))
             while not (self._over or polling.done() or sending.done()):
-                await asyncio.sleep(0.25)
+                await asyncio.sleep(NOTICE_STOP_SECONDS)
             self._outdated = True
             polling.cancel()
             hints.hear(SEND)

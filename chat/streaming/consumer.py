@@ -16,7 +16,7 @@ from chat.messages import NewMessage, post_message
 from chat.reading import Json
 from chat.steering import stop_conversation
 from chat.streaming.feed import Feed
-from chat.streaming.hints import Hints
+from chat.streaming.hints import POLL_SECONDS, Hints
 from missioncontrol.actor import OPERATOR
 from missioncontrol.database import in_thread
 from missioncontrol.errors import Declined, Forbidden, Invalid
@@ -87,7 +87,7 @@ class ConversationConsumer(AsyncWebsocketConsumer):
             while self._connected:
                 await self._forward(heard)
                 missed = await self._hints.follow(self._feed.groups) or self._feed.behind
-                heard = set() if missed else await self._hints.wait()
+                heard = set() if missed else await self._hints.wait(POLL_SECONDS)
         except Exception:
             if self._connected:
                 logger.exception("A conversation's stream failed")

@@ -68,7 +68,7 @@ class Hints:
             logger.debug("Polling, as Redis cannot be listened to: %r", error)
         return bool(self._groups - before)
 
-    async def wait(self, seconds: float = POLL_SECONDS) -> set[str]:
+    async def wait(self, seconds: float) -> set[str]:
         """The types of the hints that came since the last wait; none after a time-out."""
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):

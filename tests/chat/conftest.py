@@ -5,6 +5,12 @@ from missioncontrol.actor import OPERATOR
 from tests.factories import make_agent, make_project, make_provider
 
 
+@pytest.fixture(autouse=True)
+def _short_pauses(monkeypatch):
+    monkeypatch.setattr("agents.runs.leases.POLL_SECONDS", 0.02)
+    monkeypatch.setattr("agents.runtimes.metering.RETRY_SECONDS", (0.01,))
+
+
 @pytest.fixture
 def project(workers, repository):
     return make_project(repository)

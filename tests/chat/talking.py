@@ -1,11 +1,19 @@
 from agents.models import Lease, TranscriptEntry
 from chat.messages import NewMessage, post_message
-from chat.models import Turn
+from chat.models import Message, Turn
 from missioncontrol.actor import OPERATOR
+from missioncontrol.database import run_sql
 
 
 def post(conversation, text="Hello", *, by=OPERATOR, **fields):
     return post_message(conversation.pk, NewMessage(text=text, **fields), by=by)
+
+
+def repeat(message, times):
+    """Unrouted copies, made in the database, as the ORM takes seconds to write thousands."""
+    columns = ", ".join(field.column for field in Message._meta.concrete_fields if not field.primary_key)
+    copies = f"SELECT {columns} FROM chat_message, generate_series(1, %s) WHERE id = %s"
+    run_sql(f"INSERT INTO chat_message ({columns}) {copies}", times, message.pk)
 
 
 def speaker(seen):

@@ -15,7 +15,7 @@ from chat.turns.starting import answer_next
 from missioncontrol.actor import OPERATOR
 from missions.models import Mission, Task
 from notifications.models import Event
-from tests.chat.talking import crash, post, until_said
+from tests.chat.talking import crash, post, repeat, until_said
 from tests.factories import fresh, make_agent, make_provider, make_task, set_limits
 from tests.fakes.model_server import call, calls, drop, fail, hang, say
 
@@ -216,12 +216,11 @@ def test_blocks_of_a_call_that_broke_off_are_not_carried_out(ask, briefing, mode
 
 def test_a_long_conversation_costs_no_more_than_a_short_one(workers, briefing, rita, model_server):
     model_server.respond(lambda seen: say("Short." if seen.tool_names else "They like tea."))
-    opening = post(briefing)
+    opening = post(briefing, "word " * 20)
     workers.drain()
 
     def measure(older):
-        row = {"conversation": briefing, "author_kind": "operator", "allowance_id": opening.allowance_id}
-        Message.objects.bulk_create(Message(text="word " * 20, intent="request", **row) for _ in range(older))
+        repeat(opening, older)
         session = post(briefing).deliveries.get().session_id
         with CaptureQueriesContext(connection) as queries:
             answer_next(session)

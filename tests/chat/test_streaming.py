@@ -105,6 +105,7 @@ def test_nothing_is_lost_without_redis(workers, briefing, model_server, monkeypa
         raise RedisDown
 
     monkeypatch.setattr("channels_redis.pubsub.RedisSingleShardConnection.subscribe", refuse)
+    monkeypatch.setattr("chat.streaming.consumer.POLL_SECONDS", 0.05)
     model_server.script(say("Every word.", delay=0.05))
     workers.start()
 

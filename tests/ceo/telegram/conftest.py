@@ -33,7 +33,9 @@ def unpaired(db, monkeypatch):
     monkeypatch.setenv("PTB_TIMEDELTA", "1")
     monkeypatch.setattr(bot_module, "SWEEP_SECONDS", 1.1)
     monkeypatch.setattr(bot_module, "LEAST_BETWEEN_SWEEPS", 0.05)
-    with FakeTelegram(longest_poll=0.5) as fake:
+    monkeypatch.setattr(bot_module, "TAKE_OVER_SECONDS", 0.05)
+    monkeypatch.setattr(bot_module, "NOTICE_STOP_SECONDS", 0.01)
+    with FakeTelegram(longest_poll=0.15) as fake:
         for name, value in fake.variables.items():
             monkeypatch.setenv(name, value)
         yield fake

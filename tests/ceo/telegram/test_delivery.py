@@ -80,7 +80,7 @@ def test_a_burst_flushes_the_digest_and_the_operator_can_move_a_kind(telegram):
 
 
 def test_a_429_wait_outlasts_a_restart_and_keeps_the_order(telegram, bot):
-    telegram.throttle("sendMessage", 2)
+    telegram.throttle("sendMessage", 1)
     telegram.calls.clear()
     with transaction.atomic():
         say("First"), say("Second")
@@ -91,7 +91,7 @@ def test_a_429_wait_outlasts_a_restart_and_keeps_the_order(telegram, bot):
 
     assert quiet(telegram) == ["First", "Second"]
     refused, sent, *_ = (at for method, at in telegram.calls if method == "sendMessage")
-    assert sent - refused >= 2
+    assert sent - refused >= 1
 
 
 def test_a_send_whose_answer_is_lost_is_repeated_once_at_most(telegram):
