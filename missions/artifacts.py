@@ -69,7 +69,7 @@ def attach_artifact(attachment: Attachment, *, by: Actor) -> Artifact:
             draw_or_refuse(allowance_id_of(by))
     if task and not task.evidence.filter(pk=artifact.pk).exists():
         task.evidence.add(artifact)
-        record_event(Kind.EVIDENCE_BOUND, f"{by} bound {artifact} to {task}.", about=task, by=by, artifact=artifact.pk)
+        record_event(Kind.EVIDENCE_BOUND, f"Bound {artifact} to {task}.", about=task, by=by, artifact=artifact.pk)
     return artifact
 
 
@@ -95,7 +95,7 @@ def store_artifact(data: bytes, title: str, type: str, project_id: int | None, *
     if artifact := content.artifacts.filter(title=title, type=type, **origin).first():
         return artifact
     artifact = content.artifacts.create(title=title, type=type, **origin)
-    record_event(Kind.ARTIFACT_STORED, f"{by} stored {artifact}.", about=artifact, by=by, artifact=artifact.pk)
+    record_event(Kind.ARTIFACT_STORED, f"Stored {artifact}.", about=artifact, by=by, artifact=artifact.pk)
     return artifact
 
 

@@ -10,8 +10,10 @@ from collections.abc import Callable, Iterator, Sequence
 from fnmatch import translate
 from typing import Any
 
+from agents.models import Project
+from agents.services import read_services
 from missions.command_reach import TEST_FILE, Reach
-from missions.git import Change, CommitFiles
+from missions.git import Change, Clone, CommitFiles
 from missions.suggestions import look_up, parse_manifest
 
 CI = """/.github/workflows /.github/actions /.gitlab-ci.yml /.gitlab/ci /.ci /.circleci /.buildkite /.travis.yml
@@ -54,24 +56,20 @@ TEST_ATTRIBUTE = re.compile(r"\s*(#\[(\w+::)?test\b|@Test\b|\[(Fact|Test|Theory)
 FUNCTION = re.compile(r"\b(?:fn|fun|void|Task)\s+(\w+)")
 
 
-def protected_changes(
-    changes: list[Change],
-    *,
-    check_command: str,
-    setup_command: str,
-    patterns: Sequence[str],
-    before: CommitFiles,
-    after: CommitFiles,
-) -> list[str]:
+def protected_changes(project: Project, clone: Clone, base: str, work: str) -> list[str]:
     """The changed paths that only the operator may approve."""
+    before, after = clone.files(base), clone.files(work)
     reach = Reach(before)
-    for command in (check_command, setup_command):
+    for command in (project.check_command, project.setup_command):
         reach.follow(command)
+    for service in read_services(project.services):
+        reach.follow(service.command)
+        reach.follow(service.ready)
     tools = [name for program in reach.programs for name in TOOL_FILES.get(program, "").split()]
-    protected = _compile([*PROTECTED, *tools, *patterns])
+    protected = _compile([*PROTECTED, *tools, *project.protected_paths])
     return [
         change.path
-        for change in changes
+        for change in clone.changes(base, work)
         if change.path in reach.scripts
         or protected(change.path)
         or _read_sections(before, change.path, reach) != _read_sections(after, change.path, reach)

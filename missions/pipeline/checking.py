@@ -7,8 +7,7 @@ from agents.llm import Interrupted
 from agents.models import Agent
 from agents.redaction import SHORTEST
 from agents.runs.leases import hold_lease
-from agents.services import read_services
-from missions.git import Change, Clone
+from missions.git import Clone
 from missions.models import Check, Task
 from missions.pipeline.branch_health import fail_alike, failure_of_branch, last_green, wait_for_repair
 from missions.pipeline.workspace import Workspace, author_workspace, describe_failure, describe_fault
@@ -81,7 +80,7 @@ def _check(task: Task, workspace: Workspace) -> None:
     if not cause and (failure := workspace.check(Check.Stage.AUTHOR, task.work_commit, [task])):
         cause, feedback = f"The {failure} failed.", describe_failure(failure)
         innocent = _branch_is_to_blame(task, failure, workspace)
-    protected = [] if cause else _protected(task, clone, clone.changes(task.base_commit, task.work_commit))
+    protected = [] if cause else protected_changes(project, clone, task.base_commit, task.work_commit)
     unchanged = not cause and _is_unchanged_since_rejection(task, clone)
     with workspace.hold.fenced():
         locked = lock_task(task.pk)
@@ -116,18 +115,6 @@ def _find_flaw(task: Task, clone: Clone) -> str:
         if leaked := [name for name, value in secrets.items() if value in added]:
             return f"The change holds the value of the secret {leaked[0]}. Read it from the environment instead."
     return ""
-
-
-def _protected(task: Task, clone: Clone, changes: list[Change]) -> list[str]:
-    services = read_services(task.project.services)
-    return protected_changes(
-        changes,
-        check_command=task.project.check_command,
-        setup_command="\n".join([task.project.setup_command, *(f"{each.command}\n{each.ready}" for each in services)]),
-        patterns=task.project.protected_paths,
-        before=clone.files(task.base_commit),
-        after=clone.files(task.work_commit),
-    )
 
 
 def _is_unchanged_since_rejection(task: Task, clone: Clone) -> bool:

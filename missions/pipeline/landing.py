@@ -12,6 +12,8 @@ from missions.tasks.states import Status, block, close, locking, tell
 from notifications.kinds import Kind
 
 REMOTE_RETRY = timedelta(seconds=30)
+# The project's settings that say which checks and reviews a landing needs.
+RULES = ("check_command", "setup_command", "services", "protected_paths", "review")
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,10 @@ class Candidate:
 
 
 def lock_unchanged(tasks: list[Task]) -> list[Task]:
-    """Those of the tasks that still wait to land with the approval and the check that applied when they were read."""
+    """Those of the tasks that still wait to land with the approval and the rules that applied when they were read."""
     approved = {task.pk: task.approved_commit for task in tasks}
     waiting = locking(Task.objects.filter(pk__in=approved, status=Status.MERGING, merge=None)).order_by("pk")
-    waiting = waiting.filter(project__check_command=tasks[0].project.check_command)
+    waiting = waiting.filter(**{f"project__{name}": getattr(tasks[0].project, name) for name in RULES})
     return [task for task in waiting if task.work_commit == task.approved_commit == approved[task.pk]]
 
 

@@ -17,7 +17,9 @@ from missions.models import Check, Merge, Task
 from missions.pipeline.branch_health import check_cleanly, failure_of_branch, recent_checks, wait_for_repair
 from missions.pipeline.landing import Candidate, decide_landing, explain_wait, finish_landing, lock_unchanged
 from missions.pipeline.workspace import clone_of, describe_failure, describe_fault
+from missions.protection import protected_changes
 from missions.remotes.offering import build_offer, decide_offer, resume_offer
+from missions.tasks.approval import approvals_of, find_missing_review, is_approved_by_operator, seek_approval
 from missions.tasks.states import Status, block, send_back, turn_away
 
 LARGEST_BATCH = 32
@@ -40,7 +42,8 @@ def merge_approved_tasks(project_id: int) -> None:
 class MergeQueue:
     def __init__(self, hold: Hold, due: QuerySet[Task]) -> None:
         self._hold = hold
-        self._due = due.select_related("project", "author", "budget").order_by("updated_at", "pk")
+        due = due.select_related("project", "author", "budget").prefetch_related("reviews")
+        self._due = due.order_by("updated_at", "pk")
         self._suspects = 0  # How many tasks at the head of the queue are known to fail together.
 
     def drain(self) -> bool:
@@ -126,7 +129,23 @@ class MergeQueue:
                 with self._unchanged(task) as locked:
                     if locked:
                         turn_away(locked, replayed.conflicts)
-        return batch
+        return batch if batch and self._confirm_approvals(clone, batch) else []
+
+    def _confirm_approvals(self, clone: Clone, batch: list[Candidate]) -> bool:
+        """The project's rules and the branch may have changed since. False if a task has gone back to review."""
+        project, confirmed = batch[0].task.project, True
+        # One look at the whole batch nearly always shows that none of it is protected.
+        protected = protected_changes(project, clone, batch[0].parent, batch[-1].commit)
+        for candidate in batch:
+            task = candidate.task
+            task.protected_changes = protected and protected_changes(project, clone, candidate.parent, candidate.commit)
+            if find_missing_review(task, overruled=is_approved_by_operator(task)):
+                confirmed = False
+                with self._unchanged(task) as locked:
+                    if locked:
+                        locked.protected_changes, locked.approved_commit = task.protected_changes, ""
+                        seek_approval(locked)
+        return confirmed
 
     def _check(self, project: Project, clone: Clone, batch: list[Candidate]) -> Check | None:
         if not project.check_command.strip():
@@ -144,11 +163,10 @@ class MergeQueue:
 
 
 def _message(task: Task) -> str:
-    approvals = task.reviews.filter(commit=task.approved_commit, approved=True).order_by("pk")
     return word(
         "missions/commit_message.txt",
         task=task,
         summary=limits.cut(task.summary.strip(), 4000),
-        reviewers=approvals.values_list("reviewer", flat=True),
+        reviewers=[review.reviewer for review in approvals_of(task)],
         cost=dollars(task.cost_usd),
     )

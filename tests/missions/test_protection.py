@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from agents.models import Project
 from missions.git import Clone
 from missions.protection import deleted_tests, protected_changes
 from tests.repositories import Repository
@@ -20,9 +21,8 @@ def change(tmp_path):
 
 
 def protected(clone, base, work, check="", setup="", patterns=()):
-    files = {"before": clone.files(base), "after": clone.files(work)}
-    changes = clone.changes(base, work)
-    return set(protected_changes(changes, check_command=check, setup_command=setup, patterns=patterns, **files))
+    project = Project(check_command=check, setup_command=setup, protected_paths=patterns)
+    return set(protected_changes(project, clone, base, work))
 
 
 def deleted(clone, base, work):

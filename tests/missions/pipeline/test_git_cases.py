@@ -299,7 +299,7 @@ def test_a_check_that_is_tightened_during_the_landing_check_still_applies(worker
     assert len(repository.log()) == 1
 
 
-@pytest.mark.parametrize("stage", ["checking._protected", "merge_queue._message"])
+@pytest.mark.parametrize("stage", ["checking.protected_changes", "merge_queue._message"])
 def test_an_unexpected_fault_blocks_the_task_instead_of_repeating(workers, repository, monkeypatch, stage):
     monkeypatch.setattr(f"missions.pipeline.{stage}", lambda *_: 1 / 0)
     project = make_project(repository)
