@@ -1,5 +1,6 @@
 """Any shell command as an agent: the prompt is its input, its output is the transcript."""
 
+from dataclasses import replace
 from functools import partial
 
 from agents.gateway.halts import read_halt
@@ -12,7 +13,7 @@ from agents.runtimes.assignment import Context
 from agents.runtimes.complaints import CANNOT_EXECUTE, QUOTA_ERROR
 from agents.runtimes.environment import connected
 from agents.runtimes.folders import SessionFolder
-from agents.sandbox import Result
+from agents.sandbox import Result, Sandbox
 from missioncontrol import limits
 from missioncontrol.database import release_connection
 
@@ -24,7 +25,7 @@ def work(context: Context) -> Outcome:
     turns = [f"You said:\n{turn.text}" if isinstance(turn, Reply) else turn.text for turn in context.turns]
     context.store_packet(context.turns)
     release_connection()
-    result = connected(sandbox or SessionFolder(run).empty_sandbox(), context).run(
+    result = connected(_choose_sandbox(run, sandbox), context).run(
         run.agent.command,
         stdin="\n\n".join([context.system, *turns]) + "\n",
         timeout=context.limits.max_run_minutes * 60,
@@ -34,6 +35,13 @@ def work(context: Context) -> Outcome:
         limit=limits.DESCRIPTION,
     )
     return read_halt(run) or _judge(context, result)
+
+
+def _choose_sandbox(run: Run, given: Sandbox | None) -> Sandbox:
+    if given is None:
+        return SessionFolder(run).empty_sandbox()
+    # Authors can write the slot's home, and a reviewer's program would load the settings that they left there.
+    return replace(given, home=SessionFolder(run).home) if given.read_only else given
 
 
 def _judge(context: Context, result: Result) -> Outcome:

@@ -3,7 +3,7 @@ from agents.runs.transcript import read_steps
 from agents.team import add_providers_from_environment
 from missioncontrol import limits
 from missions.models import Task
-from tests.factories import fresh, make_agent, make_task, set_limits
+from tests.factories import fresh, make_agent, make_project, make_task, set_limits
 
 
 def transcript():
@@ -88,6 +88,18 @@ def test_huge_binary_output_ends_normally_and_is_cut_visibly(workers, project, d
     run = Run.objects.get()
     for page in (f"/tasks/{task.pk}", f"/runs/{run.pk}", f"/runs/{run.pk}/steps"):
         assert dashboard.get(page).status_code == 200
+
+
+def test_a_command_that_reviews_does_not_get_the_home_that_the_author_could_write(workers, repository):
+    project = make_project(repository, review="agent")
+    make_agent(project, command='touch made "$HOME/.settings"')
+    make_agent(project, role="reviewer", command='echo "Found: $(ls -A "$HOME" | grep settings)."')
+    make_task(project)
+
+    workers.drain()
+
+    assert Run.objects.latest("pk").kind == "review"
+    assert transcript() == "Found: .\n"
 
 
 def test_variables_set_up_their_providers_once_and_keep_them_current(db, monkeypatch):
