@@ -1,6 +1,5 @@
 """Every model call passes here: its worst case is reserved before it is made, and settled afterwards."""
 
-import math
 from decimal import ROUND_UP, Decimal
 
 from django.db import transaction
@@ -63,7 +62,8 @@ def record_unpriced(run: Run, hold: Hold, usage: Usage) -> None:
     with hold.fenced():
         settle(Charge.objects.create(run=run, usd=0, tokens=0, max_output=0), usage, Rates(False, 0, 0))
         budgets = _lock_budgets(run)
-        full = next((each for each in budgets if (each.token_limit or math.inf) <= each.tokens_spent), None)
+        spent = (each for each in budgets if each.token_limit is not None and each.token_limit <= each.tokens_spent)
+        full = next(spent, None)
         if full:
             _exhaust(full, Budget.Unit.TOKENS, run)
     if full:

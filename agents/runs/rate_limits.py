@@ -19,7 +19,8 @@ LONGEST_SECONDS = 8 * 24 * 3600
 def pause_account(run: Run, cause: str, *, seconds: float | None) -> None:
     """Pause the run's provider, or its agent if that brings its own account."""
     accounts = Provider.objects.filter(pk=run.provider_id) if run.provider_id else Agent.objects.filter(pk=run.agent_id)
-    account = accounts.select_for_update(no_key=True).get()
+    if (account := accounts.select_for_update(no_key=True).first()) is None:  # It was removed during the run.
+        return
     # These runs use no attempt and no allowance, so a limit that never lifts must cost ever fewer of them.
     repeats = 0 if account.rate_limited else _count_fruitless_runs(run)
     back_off = min(30 * 2**repeats, LONGEST_BACK_OFF) if repeats else 0

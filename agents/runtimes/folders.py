@@ -58,7 +58,7 @@ class SessionFolder:
     def recall(self) -> Resumable | None:
         try:
             return Resumable(**json.loads((self._path / "resume.json").read_text()))
-        except FileNotFoundError:
+        except (FileNotFoundError, ValueError):  # A power cut can leave the file empty.
             return None
 
     def remember(self, resumable: Resumable) -> None:

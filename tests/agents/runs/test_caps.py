@@ -3,12 +3,13 @@ from decimal import Decimal
 
 import pytest
 import time_machine
+from django.db import connection
 from django.db.models import Sum
 from django.utils import timezone
 
 from agents.models import Budget, Charge, Provider, Run
 from agents.policies import change_policy
-from agents.team import save_agent
+from agents.team import remove, save_agent
 from missioncontrol.actor import OPERATOR
 from missions.models import Task
 from missions.planning.factory import NewMission, propose_mission
@@ -267,3 +268,20 @@ def test_a_run_ends_at_its_time_limit(workers, project, provider, model_server, 
     workers.drain()
 
     assert fresh(task).status == "failed" and "max_run_minutes" in fresh(task).why_waiting
+
+
+def test_a_rate_limit_from_a_provider_that_was_removed_during_the_run_uses_no_attempt(
+    workers, project, provider, model_server
+):
+    def turn_away(_):
+        remove(provider, by=OPERATOR)
+        connection.close()
+        return fail(429, "Slow down.", {"retry-after": "4000"})
+
+    model_server.respond(turn_away)
+    make_agent(project, model="fake-model")
+    task = make_task(project)
+
+    workers.drain()
+
+    assert (Run.objects.get().ending, fresh(task).failures) == ("rate_limit", 0)

@@ -12,8 +12,10 @@ from agents.money.budgets import ExecutionLimits
 from agents.runs.guidance import give_guidance
 from agents.runs.transcript import read_steps
 from agents.runtimes import link
+from agents.runtimes.folders import SessionFolder
 from missioncontrol.actor import OPERATOR
 from missioncontrol.errors import Invalid
+from missions.pipeline.dispatch import dispatch_work
 from missions.tasks.decisions import cancel_task
 from tests.factories import fresh, make_agent, make_project, make_provider, make_task, set_limits
 
@@ -295,3 +297,21 @@ def test_an_acp_agent_is_permitted_what_the_built_in_one_could_do_in_its_place(s
     assert run.error.endswith(". " + " ".join(answer for _, answer in asked))
     assert "do not allow create_task in this run" in transcript(run)
     assert "../beside.py is outside the worktree" in transcript(run)
+
+
+def test_a_token_cap_of_zero_stops_a_subscription_too(start, workers):
+    set_limits(max_run_tokens=0)
+    start('emit(type="turn.completed", usage={"input_tokens": 900, "output_tokens": 100})', "codex")
+
+    assert first_run(workers).ending == "cap"
+
+
+def test_a_record_of_its_context_that_a_power_cut_emptied_does_not_stop_a_program(start, workers):
+    task = start("begin(); succeed()")
+    dispatch_work()
+    run = Run.objects.get()
+    SessionFolder(run).home.with_name("resume.json").touch()
+
+    workers.drain()
+
+    assert (fresh(run).ending, fresh(task).status) == ("finished", "done")
