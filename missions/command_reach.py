@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from itertools import groupby
 
+from missioncontrol.errors import Refused
 from missions.git import CommitFiles
-from missions.suggestions import parse_manifest, read_text
+from missions.manifests import Makefile, parse_manifest, read_text
 
 NODE_MANAGERS = {"npm", "pnpm", "yarn", "bun"}
 INSTALL_SCRIPTS = {"install", "prepare"}
@@ -24,7 +25,7 @@ TEST_FILE = re.compile(
 
 
 class Reach:
-    """What some commands run: programs, the repository's scripts and package.json scripts, and what those run.
+    """What some commands run: programs, scripts, package.json scripts and make targets, and what those run.
 
     A file that is only an argument, like the tests in `pytest tests/test_a.py`, is ordinary work and is left out.
     """
@@ -65,6 +66,8 @@ class Reach:
                 self.scripts |= {_locate(folder, f"{module}{ending}") for ending in (".py", "/__main__.py")}
             elif program in NODE_MANAGERS or program in {"run-s", "run-p", "npm-run-all"}:
                 self._follow_node_scripts(words[position + 1 :], folder)
+            elif program == "make":
+                self._follow_make(words[position + 1 :], folder)
             elif direct or not TEST_FILE.search(word) or word.endswith(".sh"):
                 self._follow_script(_locate(folder, word), folder, is_path="/" in word or position > 0)
             return
@@ -73,9 +76,17 @@ class Reach:
         if not is_path or path in self.scripts:
             return
         self.scripts.add(path)
-        text = read_text(self._files, path)
+        try:
+            text = read_text(self._files, path)
+        except Refused:  # Far too large for a shell script.
+            return
         if path.endswith(".sh") or re.match(r"#!.*\b(ba|da|z)?sh\b", text):
             self.follow(text, folder, direct=False)
+
+    def _follow_make(self, arguments: list[str], folder: str) -> None:
+        targets = [word for word in arguments if not (word.startswith("-") or "=" in word or word.isdigit())]
+        for command in Makefile(self._files, folder).list_commands(targets):
+            self.follow(command, folder, direct=False)
 
     def _follow_node_scripts(self, arguments: list[str], folder: str) -> None:
         installs = not arguments or not {"ci", "i", "install"}.isdisjoint(arguments)

@@ -14,7 +14,7 @@ from agents.models import Project
 from agents.services import read_services
 from missions.command_reach import TEST_FILE, Reach
 from missions.git import Change, Clone, CommitFiles
-from missions.suggestions import look_up, parse_manifest
+from missions.manifests import look_up, parse_manifest
 
 CI = """/.github/workflows /.github/actions /.gitlab-ci.yml /.gitlab/ci /.ci /.circleci /.buildkite /.travis.yml
     /.drone.yml /.woodpecker* /.forgejo /.gitea /azure-pipelines.yml /bitbucket-pipelines.yml Jenkinsfile CODEOWNERS

@@ -7,11 +7,12 @@ import json
 import re
 import shlex
 import tomllib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from missions.git import CommitFiles
+from missions.manifests import Makefile, look_up, parse_manifest, read_text
 
 PYTHON = ".venv/bin/python"
 PYTHON_TEST = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests?)\.py$")
@@ -19,6 +20,7 @@ REQUIREMENTS = re.compile(
     r"(requirements([-_.](dev|tests?|testing))?|(dev|tests?)[-_]requirements"
     r"|requirements/(base|common|dev|tests?|testing)|tests?/requirements)\.txt"
 )
+NEEDS_NETWORK = re.compile(r"\b(docker|podman|tox|nox|curl|wget|install|npm ci|uv sync)\b")
 # The first lock file found decides the package manager.
 NODE_INSTALLS = {
     "pnpm-lock.yaml": "pnpm install --frozen-lockfile",
@@ -37,40 +39,29 @@ class Suggestion:
 
 
 def suggest_commands(files: CommitFiles) -> Suggestion:
-    """The commands of every language found at the root. One is empty where there is nothing to go on."""
-    paths = set(files.paths())
-    found = [suggest(files, paths) for suggest in (_for_python, _for_node, _for_cargo, _for_go)]
-    return Suggestion(
-        _chain(suggestion.setup_command for suggestion in found),
-        _chain(suggestion.check_command for suggestion in found) or _find_make_target(files),
-    )
+    """The commands of every language found at the root. One is empty where there is nothing to go on.
 
-
-def parse_manifest(files: CommitFiles, path: str, parse: Callable[[str], Any]) -> dict[str, Any]:
-    """A file's top-level table, empty if the file is missing or malformed."""
-    try:
-        parsed = parse(read_text(files, path))
-    except (ValueError, RecursionError):
-        return {}
-    return parsed if isinstance(parsed, dict) else {}
-
-
-def read_text(files: CommitFiles, path: str) -> str:
-    return (files.find(path) or b"").decode("utf-8-sig", errors="replace")
-
-
-def look_up(table: Any, dotted: str) -> Any:
-    """The value at `tool.pytest`, say, or None."""
-    for key in dotted.split("."):
-        table = table.get(key) if isinstance(table, dict) else None
-    return table
+    The repository's own `make test` is the better check, as long as it can do without the network.
+    """
+    paths, makefile = set(files.paths()), Makefile(files)
+    recipe = "\n".join(makefile.list_commands(["test"]))
+    prefers_make = "test" in makefile.rules and not NEEDS_NETWORK.search(recipe)
+    python = _for_python(files, paths, uses_unittest=prefers_make and "unittest" in recipe)
+    found = [python, *(suggest(files, paths) for suggest in (_for_node, _for_cargo, _for_go))]
+    check = _chain(suggestion.check_command for suggestion in found)
+    target = next((name for name in ("test", "check") if name in makefile.rules), None)
+    if prefers_make or (target and not check):
+        venv = 'PATH="$PWD/.venv/bin:$PATH" ' if python.setup_command else ""
+        unattended = "CI=true " if "package.json" in paths else ""
+        check = f"{venv}{unattended}make {target}"
+    return Suggestion(_chain(suggestion.setup_command for suggestion in found), check)
 
 
 def _chain(commands: Iterable[str]) -> str:
     return " && ".join(filter(None, commands))
 
 
-def _for_python(files: CommitFiles, paths: set[str]) -> Suggestion:
+def _for_python(files: CommitFiles, paths: set[str], *, uses_unittest: bool) -> Suggestion:
     project = parse_manifest(files, "pyproject.toml", tomllib.loads)
     requirements = sorted(filter(REQUIREMENTS.fullmatch, paths))
     is_package = "setup.py" in paths or "project" in project or "build-system" in project
@@ -81,7 +72,7 @@ def _for_python(files: CommitFiles, paths: set[str]) -> Suggestion:
     manifests = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", *requirements)
     declared = "\n".join(read_text(files, path) for path in manifests if path in paths)
     uses_django_runner = "manage.py" in paths and "pytest" not in declared and "pytest.ini" not in paths
-    runner = ["pytest"] if has_tests and not uses_django_runner else []
+    runner = ["pytest"] if has_tests and not (uses_django_runner or uses_unittest) else []
     extra = _pick_test_group(look_up(project, "project.optional-dependencies") or _find_setup_extras(files))
     group = _pick_test_group(project.get("dependency-groups"))
     if "uv.lock" in paths:
@@ -138,9 +129,3 @@ def _for_cargo(files: CommitFiles, paths: set[str]) -> Suggestion:
 
 def _for_go(files: CommitFiles, paths: set[str]) -> Suggestion:
     return Suggestion("go mod download", "go test ./...") if "go.mod" in paths else Suggestion()
-
-
-def _find_make_target(files: CommitFiles) -> str:
-    rules = read_text(files, "GNUmakefile") or read_text(files, "makefile") or read_text(files, "Makefile")
-    targets = (name for name in ("test", "check") if re.search(rf"^{name}\s*:(?!=)", rules, re.MULTILINE))
-    return next((f"make {name}" for name in targets), "")

@@ -45,6 +45,32 @@ def test_scripts_that_the_commands_run_are_protected_but_their_arguments_are_not
     assert protected(*edit, check, "pip install -r requirements.txt && bash -c 'sh setup.sh'") == guarded
 
 
+MAKEFILE = """PYTHON ?= python3
+.PHONY: test
+test: lint  # Not serve.
+\t@$(PYTHON) tools/run.py \\
+\t    app.py
+\t$(MAKE) docs
+lint: ; ruff check app.py
+docs: test
+\t-sh docs.sh
+serve:
+\t$(PYTHON) app.py
+"""
+
+
+@pytest.mark.parametrize("check", ['PATH="$PWD/.venv/bin:$PATH" make test', "make -j 2"])
+def test_what_a_make_target_runs_is_protected_but_what_other_targets_run_is_not(change, check):
+    guarded = {"tools/run.py", "ruff.toml", "docs.sh"}
+    assert protected(*change({"Makefile": MAKEFILE}, dict.fromkeys(guarded | {"app.py"}, "x")), check) == guarded
+
+
+def test_a_program_that_is_too_large_to_read_is_protected_and_holds_up_nothing_else(change, monkeypatch):
+    monkeypatch.setattr("missions.git.files.FILE_BYTES", 10)
+    edit = change({"bin/tester": "x" * 11}, {"bin/tester": "y", "app.py": "x"})
+    assert protected(*edit, "bin/tester") == {"bin/tester"}
+
+
 def package(**scripts):
     return json.dumps({"scripts": {"test": "npm run unit", "unit": "node run.js test.js", **scripts}})
 

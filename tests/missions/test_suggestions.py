@@ -6,6 +6,7 @@ from tests.repositories import Repository
 
 PIP = "python3 -m venv .venv && .venv/bin/python -m pip install"
 PYTEST = ".venv/bin/python -m pytest"
+MAKE_IN_VENV = 'PATH="$PWD/.venv/bin:$PATH" make test'
 PROJECT = {"pyproject.toml": "[project.optional-dependencies]\ntest = []\n", "tests/test_a.py": ""}
 PACKAGE = {"package.json": '{"scripts": {"test": "jest"}}'}
 
@@ -38,6 +39,11 @@ PACKAGE = {"package.json": '{"scripts": {"test": "jest"}}'}
             "npm ci",
             "npm run pretest --if-present && CI=true npm test --ignore-scripts",
         ),
+        ({**PROJECT, "Makefile": "test: lint\n\tpytest -q\n"}, f"{PIP} -e '.[test]' pytest", MAKE_IN_VENV),
+        ({"test_a.py": "", "Makefile": "test:\n\tpython -m unittest\n"}, "python3 -m venv .venv", MAKE_IN_VENV),
+        ({**PACKAGE, "makefile": "all test:\n\tjest\n"}, "npm install --no-package-lock", "CI=true make test"),
+        ({"test_a.py": "", "Makefile": "test: up\n\tpytest\nup:\n\t@docker compose up\n"}, f"{PIP} pytest", PYTEST),
+        ({"test_a.py": "", "Makefile": "check:\n\truff check\n"}, f"{PIP} pytest", PYTEST),
         ({"Makefile": "test := 1\ncheck: all\n"}, "", "make check"),
         ({"pyproject.toml": b"[\xff", "README": ""}, "", ""),
     ],
