@@ -1,5 +1,6 @@
 """Registering a repository, and trying it out before any money is spent."""
 
+import shlex
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
@@ -84,16 +85,16 @@ def save_project(project: Project, *, by: Actor) -> Project:
     """Register or change a project. Changing how it is built or checked starts a new dry run."""
     require_operator(by, "registers and changes projects")
     stored = project.catch_up()
-    moved = stored is None or (stored.repo, stored.branch) != (project.repo, project.branch)
-    if moved:
+    if stored is None or (stored.repo, stored.branch) != (project.repo, project.branch):
         source = _inspect(project.repo, project.branch)
         project.repo, project.branch = source.location, source.branch
     check_landing(project, stored)
-    moved = stored is None or is_redirected(project, stored)
     with transaction.atomic():
         lock_until_commit("team")
         stored = project.catch_up()  # Again, since asking git took time.
-        if stored and moved and stored.tasks.filter(status__in=Task.OPEN).exclude(author=None).exists():
+        if stored is None:
+            _refuse_twin(project)
+        elif is_redirected(project, stored) and stored.tasks.filter(status__in=Task.OPEN).exclude(author=None).exists():
             raise Refused(f"{stored} has tasks under way. Let them land or cancel them before it moves.")
         project.setup_command = project.setup_command.replace("\r\n", "\n")
         project.check_command = project.check_command.replace("\r\n", "\n")
@@ -109,6 +110,13 @@ def save_project(project: Project, *, by: Actor) -> Project:
             request_dry_run(project, by=by)
         wake_waiting_work()
     return project
+
+
+def _refuse_twin(project: Project) -> None:
+    if twin := Project.objects.filter(repo=project.repo, name__iexact=project.name).first():
+        edit = f"missioncontrol project edit {shlex.quote(twin.name)}"
+        advice = f"Change that project with `{edit}`, or give another name to add a second one."
+        raise Invalid(name=f"{twin.repo} is already registered as {twin}. {advice}")
 
 
 @transaction.atomic

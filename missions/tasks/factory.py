@@ -156,7 +156,7 @@ def refuse_duplicate(
     # Open work sorts last, so it is the twin that is named.
     if twin := recent_work(work, limits).filter(title_key=title_key(title)).order_by("finished_at").last():
         note = f" The note on it: {cut(twin.note, 1000)}" if isinstance(twin, Mission) and twin.note else ""
-        hint = "" if by.is_agent else " Use force to add it anyway."
+        hint = "" if by.is_agent else " To add it anyway, pass --force, tick the form's box, or send the API `force`."
         raise Duplicate(f"{what} duplicates {twin}, which is {twin.get_status_display().lower()}.{hint}{note}", twin)
 
 
