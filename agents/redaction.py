@@ -14,6 +14,8 @@ MARK = "[redacted]"
 SHORTEST = 8  # Shorter values, such as `1` or `test`, would match ordinary text.
 SECRET_VARIABLES = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "TELEGRAM_BOT_TOKEN", "DATABASE_URL", "REDIS_URL")
 GITHUB_VARIABLES = ("GITHUB_TOKEN", "GH_TOKEN")
+# How we and ripgrep say that text was left out.
+CUT = re.compile(r"(\n?\[… [\d,]+ characters cut(?: …)?\]\n?| \[\.\.\. [\w ]+\])")
 
 
 class Redactor:
@@ -30,7 +32,19 @@ class Redactor:
 
     def __call__(self, text: str) -> str:
         # Run tokens are recognised by their form, as each run has its own.
-        return re.sub(r"mcr_\d+_[0-9a-f]{8,}", MARK, self._pattern.sub(MARK, text))
+        text = re.sub(r"mcr_\d+_[0-9a-f]{8,}", MARK, self._pattern.sub(MARK, text))
+        return self._redact_at_cuts(text) if CUT.search(text) else text
+
+    def _redact_at_cuts(self, text: str) -> str:
+        """Long output is cut before it is redacted, which can leave most of a secret on either side of the cut."""
+        parts, backwards = CUT.split(text), [secret[::-1] for secret in self._secrets]
+        for cut in range(1, len(parts), 2):
+            before, after = parts[cut - 1], parts[cut + 1]
+            if length := _measure_unfinished(before, self._secrets, SHORTEST):
+                parts[cut - 1] = before[:-length] + MARK
+            if length := _measure_unfinished(after[::-1], backwards, SHORTEST):
+                parts[cut + 1] = MARK + after[length:]
+        return "".join(parts)
 
     def within(self, value: Any) -> Any:
         """A copy of JSON data with its texts redacted."""
@@ -42,16 +56,22 @@ class Redactor:
 
     def split(self, text: str) -> tuple[str, str]:
         """Part of a stream, as what can be shown now (redacted) and an end that may be the start of a secret."""
-        keep = len(text)
+        keep = len(text) - _measure_unfinished(text, self._secrets, 1)
         if unfinished_token := re.search(r"m(c(r(_\d*(_[0-9a-f]*)?)?)?)?\Z", text):
-            keep = unfinished_token.start()
-        for secret in self._secrets:
-            start = text.find(secret[0], max(0, len(text) - len(secret) + 1))
-            while 0 <= start < keep and not secret.startswith(text[start:]):
-                start = text.find(secret[0], start + 1)
-            if 0 <= start < keep:
-                keep = start
+            keep = min(keep, unfinished_token.start())
         for whole in self._pattern.finditer(text):
             if whole.start() < keep < whole.end():
                 keep = whole.start()
         return self(text[:keep]), text[keep:]
+
+
+def _measure_unfinished(text: str, secrets: Iterable[str], least: int) -> int:
+    """The length of the longest end of `text` that begins a secret, or 0 if that is below `least`."""
+    longest = 0
+    for secret in secrets:
+        start = text.find(secret[:least], max(0, len(text) - len(secret) + 1))
+        while start >= 0 and not secret.startswith(text[start:]):
+            start = text.find(secret[:least], start + 1)
+        if start >= 0:
+            longest = max(longest, len(text) - start)
+    return longest
