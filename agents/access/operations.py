@@ -19,6 +19,7 @@ from agents.redaction import Redactor
 from agents.runs.guidance import give_guidance
 from agents.tools import Tool
 from missioncontrol.actor import Actor
+from missioncontrol.database import lock_until_commit
 from missioncontrol.errors import Forbidden, Refused, describe_missing
 from missioncontrol.validation import parse
 from notifications.events import record_event
@@ -148,6 +149,7 @@ def _use(name: str, by: Actor, arguments: BaseModel) -> str:
 @transaction.atomic
 def _file_request(chosen: Operation, arguments: BaseModel, by: Actor) -> Done:
     assert by.agent_id is not None
+    lock_until_commit(f"requests:{by.agent_id}")  # Or equal calls at once would each be approved and carried out.
     request, created = AdminRequest.objects.get_or_create(
         agent_id=by.agent_id,
         operation=chosen.name,

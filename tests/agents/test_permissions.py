@@ -1,12 +1,13 @@
 import pytest
 
-from agents.access.operations import OPERATIONS, operation
+from agents.access.operations import OPERATIONS, operation, perform
 from agents.access.permissions import Permissions, levels_of
-from agents.models import Allowance
+from agents.models import AdminRequest, Allowance
 from agents.policies import change_policy
 from missioncontrol.actor import OPERATOR
 from missions.models import Task
 from notifications.models import Event
+from tests.agents.racing import at_once
 from tests.factories import make_agent, make_project, make_task
 
 
@@ -43,6 +44,14 @@ def test_a_requestable_call_is_stored_and_approval_carries_it_out_once(api, proj
     assert api.post(path)["arguments"] == {"project": project.pk, "title": "Tidy up"}
     assert api.send("POST", path).status_code == 409
     assert list(Task.objects.values_list("title", "created_by")) == [("Tidy up", "Joe")]
+
+
+def test_equal_calls_at_once_make_one_request(db):
+    by = make_agent().as_actor()
+
+    at_once(*[lambda: perform("record_decision", {"title": "Use tabs", "text": "They are shorter."}, by=by)] * 4)
+
+    assert AdminRequest.objects.count() == 1
 
 
 def test_an_agent_cannot_create_work_elsewhere_force_it_or_do_what_it_is_denied(api, project):

@@ -1,10 +1,8 @@
 """Edits of providers, agents and projects that overlap with other changes."""
 
-from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
-from django.db import connection
 from django.utils import timezone
 
 from agents.models import Agent, Budget, Provider
@@ -12,18 +10,8 @@ from agents.money.budgets import key_of
 from agents.team import add_providers_from_environment, remove, save_agent, save_provider
 from missioncontrol.actor import OPERATOR
 from missions.projects import save_project
+from tests.agents.racing import at_once
 from tests.factories import fresh, make_agent, make_project, make_provider
-
-
-def at_once(*changes):
-    def carry_out(change):
-        try:
-            change()
-        finally:
-            connection.close()
-
-    with ThreadPoolExecutor(len(changes)) as threads:
-        list(threads.map(carry_out, changes))
 
 
 def edits(save, row, **fields):
