@@ -34,16 +34,17 @@ def write_briefing(kind: Briefing.Kind) -> Briefing:
 
 
 def write_due_briefings() -> None:
-    """Each once per due time. However many were missed, one is caught up."""
+    """Each once per local date, also if its time is moved. However many were missed, one is caught up."""
     times, zone, now = Briefings.current(), Locale.current().zone, timezone.now()
-    clocks = dict(BriefingClock.objects.values_list("kind", "after"))
+    clocks = BriefingClock.objects.in_bulk()
     for kind in Briefing.Kind:
-        if kind not in clocks:
+        if (clock := clocks.get(kind)) is None:
             BriefingClock.objects.get_or_create(kind=kind, defaults={"after": now})
-        elif (cron := times.cron_of(kind)) and last_due(cron, clocks[kind], now, zone):
+        elif (cron := times.cron_of(kind)) and (due := last_due(cron, clock.after, now, zone)):
+            date = due.astimezone(zone).date()
             with transaction.atomic():
-                ours = BriefingClock.objects.filter(kind=kind, after=clocks[kind]).update(after=now)
-                if ours and Project.objects.exists():
+                ours = BriefingClock.objects.filter(kind=kind, after=clock.after).update(after=now, last_date=date)
+                if ours and date != clock.last_date and Project.objects.exists():
                     _deliver(write_briefing(kind))
 
 

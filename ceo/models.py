@@ -48,6 +48,7 @@ class Briefing(models.Model):
 class BriefingClock(models.Model):
     kind = models.CharField(max_length=10, choices=Briefing.Kind, primary_key=True)
     after = models.DateTimeField(help_text="The next briefing of this kind is the first that falls due after this.")
+    last_date = models.DateField(null=True, blank=True, help_text="The local date on which the last one was due.")
 
     def __str__(self) -> str:
         return f"clock of the {self.kind} briefing"

@@ -34,6 +34,10 @@ class Migration(migrations.Migration):
                         help_text="The next briefing of this kind is the first that falls due after this."
                     ),
                 ),
+                (
+                    "last_date",
+                    models.DateField(blank=True, help_text="The local date on which the last one was due.", null=True),
+                ),
             ],
         ),
         migrations.CreateModel(

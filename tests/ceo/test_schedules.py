@@ -57,6 +57,17 @@ def test_a_briefing_comes_once_per_local_date_across_both_clock_changes(start, a
     assert written() == expected
 
 
+def test_moving_a_briefing_to_a_later_time_brings_no_second_one_that_day():
+    for hour in (6, 8):
+        tick(datetime(2027, 2, 1, hour, tzinfo=ZONE))
+
+    change_policy(Briefings, {"morning": "09:00"}, by=OPERATOR)
+    for day, hour in ((1, 15), (2, 8), (2, 9)):
+        tick(datetime(2027, 2, day, hour, tzinfo=ZONE))
+
+    assert written() == ["01 08:00", "02 09:00"]
+
+
 def test_missed_briefings_are_caught_up_once_and_one_still_unsent_is_replaced(api):
     TelegramLink.objects.create(pk=1, chat_id=1)
     change_policy(Briefings, {"weekly": "09:00", "weekly_on": "Friday"}, by=OPERATOR)
