@@ -116,15 +116,22 @@ def _refuse(turn: Turn, name: str, arguments: Any, reason: str, gate: str) -> No
 def perform_block(turn: Turn, block: Block) -> None:
     chosen = OPERATIONS.get(_operation_name(block))
     if block.problem:
-        refuse_block(turn, block, f"The action block is malformed. {block.problem}", "malformed")
+        _refuse_block(turn, block, f"The action block is malformed. {block.problem}", "malformed")
     elif chosen is None or chosen.permission is None or Run.Kind.CHAT not in chosen.offered_in:
-        refuse_block(turn, block, f"There is no action called “{block.kind[:60]}”.", "operation")
+        _refuse_block(turn, block, f"There is no action called “{block.kind[:60]}”.", "operation")
     else:
         with suppress(Declined):  # Its card holds the reason.
             perform(chosen.name, _arguments_of(block, chosen, turn.run), by=turn.run.actor)
 
 
-def refuse_block(turn: Turn, block: Block, reason: str, gate: str) -> None:
+def abandon_block(turn: Turn, block: Block) -> None:
+    """The turn did not finish. If its worker died while carrying its blocks out, this one may be done all the same."""
+    chosen = OPERATIONS.get(_operation_name(block))
+    if chosen is None or not _find_earlier(turn, chosen.name, _arguments_of(block, chosen, turn.run)):
+        _refuse_block(turn, block, "Not carried out after the reply broke off.", "unfinished")
+
+
+def _refuse_block(turn: Turn, block: Block, reason: str, gate: str) -> None:
     arguments = {**block.attributes, "block": limits.cut(block.source, limits.MESSAGE)}
     _refuse(turn, _operation_name(block), arguments, reason, gate)
 

@@ -9,7 +9,7 @@ from agents.models import Guidance, Run, Session, TranscriptEntry
 from agents.runs.leases import Hold, hold_lease
 from agents.runs.lifecycle import Ending, Outcome, finish_run
 from agents.runs.recovery import open_case
-from chat.actions import perform_block, refuse_block
+from chat.actions import abandon_block, perform_block
 from chat.conversations import lock_conversation
 from chat.floor import pass_floor
 from chat.messages import store_message
@@ -52,7 +52,7 @@ def close_turn(turn: Turn, hold: Hold, outcome: Outcome) -> None:
             finish_run(run, outcome)
         if outcome.ending != Ending.FINISHED:
             for block in speech.blocks:
-                refuse_block(turn, block, "Not carried out after the reply broke off.", "unfinished")
+                abandon_block(turn, block)
         if delivery.status == Delivery.Status.FAILED:
             turn.case = open_case(run, subject=delivery.subject, said=speech.text)
         turn.reply = _store_reply(turn, speech.text)

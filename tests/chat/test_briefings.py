@@ -8,8 +8,11 @@ from django.urls import reverse
 from agents.access.operations import decide_request
 from agents.models import Memory, RecoveryCase, Run, Session
 from agents.runs.pause import stop_all
+from chat.actions import perform_block
 from chat.conversations import open_briefing, open_task_chat
 from chat.models import Action, Conversation, Delivery, Message, Turn
+from chat.speech import Speech
+from chat.steering import stop_conversation
 from chat.turns import assignment
 from chat.turns.starting import answer_next
 from missioncontrol.actor import OPERATOR
@@ -196,6 +199,33 @@ def test_a_crash_leaves_one_case_and_a_retry_repeats_no_action(api, workers, bri
     assert api.send("post", f"/api/deliveries/{delivery.pk}/retry").status_code == 409
 
 
+def test_a_crash_between_two_blocks_leaves_one_true_card_for_each(workers, briefing, model_server):
+    model_server.script(hang('[ACTION:TASK title="Made"] [ACTION:TASK title="Lost"] Bye.'))
+    post(briefing)
+    until_said(workers, "Bye.")
+    turn = Turn.objects.get()
+    perform_block(turn, Speech.of(turn.run).blocks[0])
+
+    crash(workers)
+
+    left = Action.objects.order_by("pk").values_list("arguments__title", "status")
+    assert list(left) == [("Made", "created"), ("Lost", "refused")]
+
+
+def test_a_retry_hears_that_its_request_was_rejected_meanwhile(api, workers, hire, project, model_server):
+    briefing = open_briefing(hire("Ann", permissions={"create_task": "requestable"}), project, by=OPERATOR)
+    asking = call("create_task", title="Please")
+    model_server.script(asking, fail(400, "No."), asking, say("I see."))
+    delivery = post(briefing).deliveries.get()
+    workers.drain()
+    decide_request(Action.objects.get().admin_request_id, approve=False, by=OPERATOR)
+
+    api.post(f"/api/deliveries/{delivery.pk}/retry")
+    workers.drain()
+
+    assert model_server.requests[-1].tool_results == ["Not repeated, as you did this before. The operator rejected it."]
+
+
 def test_a_turn_that_a_shutdown_interrupts_is_taken_again(workers, briefing, model_server):
     model_server.script(hang("Half."), say("Whole."))
     message = post(briefing)
@@ -319,6 +349,20 @@ def test_a_bad_message_names_the_field_and_stores_nothing(api, briefing, body, f
 
     assert (response.status_code, list(response.json()["fields"])) == (400, [field])
     assert not (Message.objects.exists() or Turn.objects.exists())
+
+
+def test_a_message_waits_for_a_place_and_takes_the_first_that_is_free(workers, rita, model_server, settings):
+    settings.WORKER_THREADS = 4
+    model_server.script(hang("Busy."), say("My turn."))
+    first = post(open_briefing(rita, by=OPERATOR))
+    until_said(workers, "Busy.")
+    second = post(open_briefing(rita, by=OPERATOR))
+    workers.until(lambda: second.deliveries.get().gate == "concurrent_turns")
+
+    stop_conversation(first.conversation_id, by=OPERATOR)
+    workers.drain()
+
+    assert second.replies.get().text == "My turn."
 
 
 def test_more_turns_than_database_connections_can_end_at_once(workers, rita, model_server):
