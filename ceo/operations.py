@@ -51,10 +51,7 @@ class TaskCapChange(Input):
 
 def _sees_everything(run: Run) -> bool:
     """The CEO does, but only when he talks with the operator alone, as it spans every project."""
-    if run.agent.role.lower() != CEO_ROLE.lower():
-        return False
-    turn = Turn.objects.select_related("conversation").filter(run=run).first()
-    return turn is not None and turn.conversation.is_direct
+    return run.agent.role.lower() == CEO_ROLE.lower() and hasattr(run, "turn") and run.turn.conversation.is_direct
 
 
 def _require_overview(by: Actor) -> None:

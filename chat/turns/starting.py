@@ -1,6 +1,7 @@
 """Taking a session's next delivery, if the gates let it."""
 
 from contextlib import ExitStack
+from operator import countOf
 
 from django.conf import settings
 from django.db.models import QuerySet
@@ -20,7 +21,7 @@ from missions.git import GitError
 DELIVERIES = Delivery.objects.select_related(
     "decision", "session__agent__provider", "message__conversation__project", "message__conversation__task"
 )
-LIVE_TURNS = Turn.objects.filter(status=Turn.Status.RUNNING)
+LIVE_TURNS = Turn.objects.filter(status=Turn.Status.RUNNING).values_list("session", "delivery__for_operator")
 
 
 def answer_next(session_id: int) -> None:
@@ -51,11 +52,12 @@ def _answer(delivery: Delivery) -> bool:
 def _begin(delivery: Delivery, hold: Hold) -> Turn | Verdict:
     """A turn; or a gate's refusal; or a bare verdict if the session is busy, as the end of that turn wakes it again."""
     session = Session.objects.select_for_update(no_key=True).get(pk=delivery.session_id)
-    if LIVE_TURNS.filter(session=session).exists():
+    live = dict(LIVE_TURNS.all())
+    if session.pk in live:
         return Verdict()
     queued = Delivery.objects.filter(pk=delivery.pk, status=Delivery.Status.QUEUED, outside=False)
     agent, conversation = delivery.session.agent, delivery.message.conversation
-    if not (verdict := _check(delivery)).allowed:
+    if not (verdict := _check(delivery, taken=countOf(live.values(), delivery.for_operator))).allowed:
         if queued.exclude(why_waiting=verdict.reason).update(gate=verdict.gate, why_waiting=verdict.reason):
             announce_change(conversation.pk)
         return verdict
@@ -74,7 +76,7 @@ def _begin(delivery: Delivery, hold: Hold) -> Turn | Verdict:
     return Turn.objects.create(conversation=conversation, delivery=delivery, session=session, run=run)
 
 
-def _check(delivery: Delivery) -> Verdict:
+def _check(delivery: Delivery, *, taken: int) -> Verdict:
     """Chat has places of its own, so it never waits behind work on tasks."""
     places = settings.WORKER_THREADS // 4
     if not delivery.for_operator:
@@ -82,7 +84,7 @@ def _check(delivery: Delivery) -> Verdict:
         if not (verdict := capacity.check_chat(delivery.session.agent, delivery.message.conversation.project)).allowed:
             return verdict
         places = min(max(capacity.limits.max_concurrent_runs, 1), places // 2)
-    if LIVE_TURNS.filter(delivery__for_operator=delivery.for_operator).count() >= places:
+    if taken >= places:
         return Verdict(False, BUSY, f"All {places} places for turns at once are taken.")
     return Verdict()
 
