@@ -6,6 +6,7 @@ from agents.runs.leases import this_host
 from missioncontrol.database import Probe
 from missioncontrol.threads import Coalesced
 from missions import housekeeping
+from missions.dry_runs import perform_dry_run
 from missions.pipeline import branch_health, checking, execution, merge_queue
 from missions.pipeline import review as reviews
 from missions.pipeline.dispatch import dispatch_work
@@ -17,7 +18,6 @@ from missions.planning.cycles import open_due_cycles
 from missions.planning.dispatch import UNATTENDED, WAITING, resend_lost_thoughts, start_thoughts
 from missions.planning.progress import BEHIND, advance_mission, advance_missions
 from missions.planning.routines import run_due_routines
-from missions.projects import perform_dry_run
 from missions.remotes import following, integration
 
 

@@ -1,52 +1,32 @@
-"""Registering a repository, and trying it out before any money is spent."""
+"""Registering a repository, changing it and staffing it."""
 
 import shlex
 import tempfile
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import OuterRef, Subquery
-from django.utils import timezone
 
 from agents.access.permissions import require_operator
-from agents.llm import Interrupted
 from agents.memory.notes import reattach_notes
-from agents.models import Agent, Project, Run
+from agents.models import Agent, Project
 from agents.money.budgets import set_daily_cap
-from agents.runs.leases import Hold, StopReason, hold_lease, request_stop
-from agents.sandbox import SandboxUnavailable, backend_name
 from agents.team import save_agent
-from missioncontrol import limits
 from missioncontrol.actor import Actor
 from missioncontrol.database import lock_until_commit
 from missioncontrol.errors import Invalid, Refused
-from missioncontrol.queue import enqueue_on_commit, wake_waiting_work
+from missioncontrol.queue import wake_waiting_work
 from missioncontrol.validation import save_valid
 from missioncontrol.wording import word
+from missions.dry_runs import TRIED_FIELDS, request_dry_run
 from missions.git import Clone, GitError, Source, inspect_source
-from missions.models import Attempt, Check, DryRun, Task
-from missions.pipeline.workspace import author_workspace, describe_failure
-from missions.remotes.settings import LANDING_FIELDS, apply_landing, check_landing, is_redirected, prepare_landing
+from missions.models import Task
+from missions.remotes.settings import apply_landing, check_landing, is_redirected
 from missions.suggestions import suggest_commands
-from missions.tasks.approval import reconsider_approvals, resume
-from missions.tasks.states import locking
+from missions.tasks.approval import reconsider_approvals
 from notifications.events import record_event
 from notifications.kinds import Kind
-
-TRIED_BY_DRY_RUN = (
-    "repo",
-    "branch",
-    "setup_command",
-    "check_command",
-    "copy_files",
-    "secrets",
-    "services",
-    "network",
-    "sandbox",
-)
 
 
 @dataclass(frozen=True)
@@ -105,8 +85,7 @@ def save_project(project: Project, *, by: Actor) -> Project:
         set_daily_cap(project)
         reattach_notes(project)
         record_event(Kind.PROJECT_SAVED, f"Saved the project {project}.", about=project, by=by)
-        tried = (*TRIED_BY_DRY_RUN, *LANDING_FIELDS)
-        if stored is None or any(getattr(stored, name) != getattr(project, name) for name in tried):
+        if stored is None or any(getattr(stored, name) != getattr(project, name) for name in TRIED_FIELDS):
             request_dry_run(project, by=by)
         wake_waiting_work()
     return project
@@ -137,63 +116,3 @@ def staff_project(project: Project, *, by: Actor) -> Project:
         agent.projects.add(project)
     wake_waiting_work()
     return project
-
-
-@transaction.atomic
-def request_dry_run(project: Project, *, by: Actor) -> None:
-    require_operator(by, "starts a dry run")
-    pending = {"status": DryRun.Status.PENDING, "report": "", "requested_at": timezone.now()}
-    DryRun.objects.update_or_create(project=project, defaults=pending)
-    request_stop(dry_run_lease_name(project.pk), StopReason.CANCEL)
-    enqueue_on_commit("missions.jobs.dry_run", project.pk)
-
-
-def dry_run_lease_name(project_id: int) -> str:
-    return f"dry run:{project_id}"
-
-
-def perform_dry_run(project_id: int) -> None:
-    with hold_lease(dry_run_lease_name(project_id), pausable=False) as hold, suppress(Interrupted):
-        pending = DryRun.objects.filter(project=project_id, status=DryRun.Status.PENDING)
-        if (dry_run := pending.select_related("project").first()) is None:
-            return
-        project = dry_run.project
-        problem = _find_problem(project, hold)
-        checked = "its checks pass" if project.check_command.strip() else "it has no check, so work lands unchecked"
-        report = problem or f"{project} is ready: a worktree of {project.branch} can be set up, and {checked}."
-        status = DryRun.Status.FAILED if problem else DryRun.Status.PASSED
-        with hold.fenced():
-            if pending.filter(requested_at=dry_run.requested_at).update(status=status, report=report):
-                summary = (
-                    f"The dry run of {project} found a problem. {limits.cut(problem, 1000)}" if problem else report
-                )
-                record_event(Kind.PROJECT_PROBLEM if problem else Kind.PROJECT_READY, summary, about=project)
-                if not problem:
-                    _resume_unprepared(project)
-                wake_waiting_work()
-
-
-def _resume_unprepared(project: Project) -> None:
-    """A broken worktree or set-up blocks the whole queue, task by task, so its repair frees them all."""
-    endings = Attempt.objects.filter(task=OuterRef("pk")).order_by("-number").values("run__ending")
-    blocked = project.tasks.filter(status=Task.Status.BLOCKED, blocked_in=Task.Status.QUEUED, broken_agent=None)
-    unprepared = blocked.alias(ending=Subquery(endings[:1])).filter(ending=Run.Ending.CONFIGURATION)
-    for task in locking(unprepared).order_by("pk"):
-        resume(task)
-
-
-def _find_problem(project: Project, hold: Hold) -> str:
-    try:
-        prepare_landing(project)
-        with author_workspace(project, hold) as workspace:
-            tip = workspace.clone.tip()
-            workspace.check_out(tip)
-            if project.sandbox:
-                backend_name()
-            failure = workspace.set_up(Check.Stage.DRY_RUN, tip) or workspace.check(Check.Stage.DRY_RUN, tip)
-            if not failure and not project.check_command.strip():
-                with workspace.with_services():  # No check has tried them.
-                    pass
-    except (GitError, SandboxUnavailable, OSError) as error:
-        return str(error)
-    return describe_failure(failure) if failure else ""

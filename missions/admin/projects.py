@@ -8,8 +8,9 @@ from agents.models import Project
 from missioncontrol.actor import OPERATOR
 from missioncontrol.admin.records import Latest, Records, excerpt_column, for_each
 from missions.admin.tasks import LatestTasks
+from missions.dry_runs import request_dry_run
 from missions.models import DryRun
-from missions.projects import request_dry_run, save_project, staff_project
+from missions.projects import save_project, staff_project
 
 
 class LatestDryRun(Latest):

@@ -12,8 +12,9 @@ from agents.api.editable import Editable
 from agents.models import Project
 from missioncontrol.rest.resources import Shape
 from missioncontrol.validation import Input, Text, parse
+from missions.dry_runs import request_dry_run
 from missions.models import DryRun
-from missions.projects import request_dry_run, save_project, staff_project, survey_repository
+from missions.projects import save_project, staff_project, survey_repository
 from missions.remotes.integration import promote
 
 

@@ -12,10 +12,10 @@ from agents.runs.hosts import MAIN_IS_GONE, ON_A_PATH, live_hosts
 from agents.runs.lifecycle import end_crashed_runs
 from missioncontrol.database import Probe
 from missioncontrol.queue import enqueue
+from missions import dry_runs
 from missions.models import Attempt, DryRun, Review, Task
 from missions.pipeline import branch_health, merge_queue
 from missions.pipeline.workspace import clone_of, unsaved_slots
-from missions.projects import dry_run_lease_name
 from missions.tasks.states import Status
 
 LOST_AFTER = timedelta(seconds=1)
@@ -52,7 +52,7 @@ def _repair() -> None:
             if subject not in held:
                 enqueue(f"missions.jobs.{recover if ending else start}", row_id)
     for project_id in DRY_RUNS.values_list("project", flat=True):
-        if dry_run_lease_name(project_id) not in held:
+        if dry_runs.lease_name(project_id) not in held:
             enqueue("missions.jobs.dry_run", project_id)
     _resume_checks_and_merges(held)
 

@@ -20,6 +20,7 @@ from agents.sandbox.serving import ServiceFailed, serving
 from agents.services import read_services
 from missioncontrol import limits
 from missioncontrol.database import release_connection
+from missioncontrol.errors import Declined
 from missions.git import Clone, GitError, MustWait, Slot
 from missions.git.disk import remove
 from missions.git.source import is_remote
@@ -170,7 +171,7 @@ def describe_fault(error: Exception) -> str:
     """Why a stage could not be carried out. Only what the sweep can repair is raised again, so no fault repeats."""
     if isinstance(error, Interrupted | LeaseLost | OperationalError | InterfaceError):
         raise error
-    if isinstance(error, GitError | SandboxUnavailable | OSError):
+    if isinstance(error, GitError | SandboxUnavailable | OSError | Declined):
         return str(error)
     logging.getLogger(__name__).error("A stage of the pipeline failed unexpectedly", exc_info=error)
     return f"Mission Control itself failed ({type(error).__name__}). Its log has the details."

@@ -13,12 +13,12 @@ from django.utils import timezone
 from agents.runs.capacity import Pause
 from agents.runs.leases import Hold, hold_lease
 from missioncontrol.queue import enqueue
-from missions.git import GitError, MustWait, branches
+from missions.git import MustWait, branches
 from missions.github.address import address_of
 from missions.github.client import GitHub, RateLimited, connect
 from missions.github.shapes import Pull
 from missions.models import Handover, Task
-from missions.pipeline.workspace import clone_of
+from missions.pipeline.workspace import clone_of, describe_fault
 from missions.remotes import outcomes
 from missions.remotes.description import describe_pull
 from missions.remotes.objections import find_objections
@@ -62,9 +62,10 @@ class Follower:
                     self._follow_pull(github)
             else:
                 self._follow_branch()
-        except (GitError, OSError) as error:
+        except Exception as error:
+            fault = describe_fault(error)
             with self._locked() as (task, row):
-                outcomes.record_trouble(task, row, str(error), lasting=not isinstance(error, MustWait))
+                outcomes.record_trouble(task, row, fault, lasting=not isinstance(error, MustWait))
                 if isinstance(error, RateLimited):
                     pause, row.limited_until = error.pause, timezone.now() + error.pause
         with self._hold.fenced():  # Unless someone has asked for another look meanwhile.

@@ -13,7 +13,6 @@ from agents.llm import Interrupted
 from agents.models import Project
 from agents.runs.capacity import STOPPED, Pause
 from agents.runs.leases import Hold, hold_lease
-from agents.sandbox import SandboxUnavailable
 from missioncontrol import limits
 from missioncontrol.actor import SYSTEM, Actor
 from missioncontrol.errors import Refused
@@ -24,7 +23,7 @@ from missions.git.store import COMMITTER
 from missions.models import Check, Integration, Task
 from missions.pipeline.branch_health import CLEAN_STAGES, check_cleanly
 from missions.pipeline.merge_queue import lease_name
-from missions.pipeline.workspace import clone_of, describe_failure
+from missions.pipeline.workspace import clone_of, describe_failure, describe_fault
 from missions.tasks.decisions import cancel_task
 from missions.tasks.factory import NewTask, create_task
 from notifications.events import record_event
@@ -34,7 +33,7 @@ LOOK_AGAIN = timedelta(seconds=60)
 UNSETTLED = (*Task.OPEN, Task.Status.FAILED)
 
 
-class Clash(Exception):
+class Clash(GitError):
     """The two branches conflict, or fail the check together."""
 
 
@@ -93,8 +92,8 @@ def integrate(project_id: int) -> None:
         waits = bool(row.promoting) and not _carry_out_promotion(row, hold)
         try:
             report = _keep_current(row.project, hold)
-        except (GitError, SandboxUnavailable, OSError) as error:
-            report = f"{row.project.integration_branch} cannot be kept current. {error}"
+        except Exception as error:
+            report = f"{row.project.integration_branch} cannot be kept current. {describe_fault(error)}"
             if not isinstance(error, (MustWait, BranchMoved)) and report != row.report:
                 record_event(Kind.PROJECT_PROBLEM, f"In {row.project}, {report}", about=row.project)
         with hold.fenced():
@@ -115,8 +114,8 @@ def _carry_out_promotion(row: Integration, hold: Hold) -> bool:
         kind, report = Kind.PROMOTED, f"{what} was promoted to {project.branch}."
     except (MustWait, BranchMoved) as wait:
         report = f"{what} waits to be promoted. {wait}"
-    except (Clash, GitError, SandboxUnavailable, OSError) as error:
-        kind, report = Kind.PROMOTION_FAILED, f"{what} was not promoted. {limits.cut(str(error), 1500)}"
+    except Exception as error:
+        kind, report = Kind.PROMOTION_FAILED, f"{what} was not promoted. {limits.cut(describe_fault(error), 1500)}"
     with hold.fenced():
         unchanged = Integration.objects.filter(pk=row.pk, promoting=commit)
         promoted = commit if kind == Kind.PROMOTED else ""

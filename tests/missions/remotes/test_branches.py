@@ -2,6 +2,7 @@ import pytest
 
 from missioncontrol.actor import OPERATOR
 from missioncontrol.errors import Refused
+from missions.git import branches
 from missions.tasks.decisions import retry_task, revert_task
 from tests.factories import fresh, make_task
 from tests.repositories import write_files
@@ -80,3 +81,18 @@ def test_settings_that_cannot_work_are_refused_by_name(api, repository, fields, 
     answer = api.send("post", "/api/projects", name="shop", repo=str(repository.path), **fields)
 
     assert (answer.status_code, list(answer.json()["fields"])) == (400, [culprit])
+
+
+def test_an_unexpected_fault_with_one_branch_is_explained_and_holds_up_no_other(register, hosted, workers, monkeypatch):
+    project, push = register(hosted, landing="branch"), branches.push_branch
+    unlucky, other = make_task(project), make_task(project)
+
+    def push_unless_unlucky(clone, branch, commit):
+        return 1 / 0 if f"task-{unlucky.pk}-" in branch else push(clone, branch, commit)
+
+    monkeypatch.setattr(branches, "push_branch", push_unless_unlucky)
+    workers.drain()
+    workers.run("missions.jobs.keep_schedules")
+
+    assert (fresh(unlucky).status, fresh(other).status) == ("blocked", "done")
+    assert "ZeroDivisionError" in fresh(unlucky).why_waiting

@@ -86,3 +86,16 @@ def test_promoting_into_a_checkout_waits_for_the_operators_edit(register, hosted
     hosted.person.git("status")
     poll()
     assert readme.read_text() == "Agent\n"
+
+
+def test_an_unexpected_fault_ends_a_promotion_and_is_reported(project, hosted, workers, api, monkeypatch):
+    hosted.push({"ours": ""}, "night")
+    hosted.push({"theirs": ""})
+    monkeypatch.setattr("missions.remotes.integration._join", lambda *_: 1 / 0)
+
+    api.post(f"/api/projects/{project.pk}/promote")
+    workers.drain()
+
+    shown = api.get(f"/api/projects/{project.pk}")
+    assert not shown["promoting"]
+    assert "ZeroDivisionError" in shown["promotion_report"] and "ZeroDivisionError" in shown["integration_report"]

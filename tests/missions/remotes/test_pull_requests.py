@@ -1,4 +1,5 @@
 import pytest
+from django.db import OperationalError
 
 from agents.models import Allowance
 from missioncontrol.actor import OPERATOR
@@ -162,10 +163,10 @@ def test_closing_either_closes_the_other_and_a_retry_opens_a_new_one(offer, gith
 )
 def test_a_crash_at_any_step_still_opens_exactly_one(project, github, workers, poll, monkeypatch, step):
     def die(*_):
-        raise MemoryError
+        raise OperationalError
 
     task = make_task(project)
-    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+    with monkeypatch.context() as patch, pytest.raises(OperationalError):
         patch.setattr(f"missions.{step}", die)
         workers.drain()
         workers.drain()
