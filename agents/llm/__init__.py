@@ -2,7 +2,7 @@
 
 from agents.llm.calls import list_models, stream
 from agents.llm.catalog import Rates, rates_for, resolve_model
-from agents.llm.transcript import request_bytes
+from agents.llm.turns import request_bytes
 from agents.llm.types import (
     Endpoint,
     Interrupted,

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from agents.llm.transcript import Prompt, alternate, valid_arguments
+from agents.llm.turns import Prompt, alternate, valid_arguments
 from agents.llm.types import Json, Reply, Request, Stop
 from agents.llm.wire import DraftCall, Wire, describe_function, split_usage
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import datetime
 from email.utils import parsedate_to_datetime
 
-from agents.llm.transcript import clean
+from agents.llm.turns import clean
 from agents.llm.types import Failure, ModelError
 
 NO_CREDIT = re.compile(r"insufficient_quota|credit balance|billing_(error|hard_limit)|insufficient (credit|balance)")

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable
 
-from agents.llm.transcript import Prompt, alternate, replay, valid_arguments
+from agents.llm.turns import Prompt, alternate, replay, valid_arguments
 from agents.llm.types import Json, Reply, Request, Stop, ToolCall, Usage
 from agents.llm.wire import DraftCall, Wire
 

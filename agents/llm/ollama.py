@@ -8,7 +8,7 @@ import json
 from dataclasses import replace
 
 from agents.llm.connection import Connection
-from agents.llm.transcript import request_bytes
+from agents.llm.turns import request_bytes
 from agents.llm.types import Json, ModelError, Request
 
 # Below this, compacting a transcript frees too little room to get work done.

@@ -3,7 +3,7 @@
 import hashlib
 
 from agents.llm.failures import stream_error
-from agents.llm.transcript import Prompt, alternate, replay, valid_arguments
+from agents.llm.turns import Prompt, alternate, replay, valid_arguments
 from agents.llm.types import Json, Reply, Request, ToolCall
 from agents.llm.wire import DraftCall, Wire, describe_function, split_usage
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
-from agents.llm.transcript import clean, new_call_id
+from agents.llm.turns import clean, new_call_id
 from agents.llm.types import Json, Reply, Request, Stop, ToolCall, ToolSpec, Usage
 
 
