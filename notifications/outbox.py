@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from functools import partial
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import Count, Min, Q
 from django.utils import timezone
 
-from missioncontrol.database import lock_until_commit
+from missioncontrol.database import lock_until_commit, run_sql
 from missioncontrol.errors import Refused
 from notifications import live
 from notifications.kinds import Kind
@@ -27,10 +27,8 @@ ADD_NOTICE = """
 
 
 def add_notice(event_id: int, kind: Kind) -> None:
-    with connection.cursor() as cursor:
-        cursor.execute(ADD_NOTICE, [event_id, kind.value, TIERS.get(kind, Tier.SILENT).value])
-        if cursor.fetchone() == (Tier.IMMEDIATE,):
-            announce(URGENT)
+    if run_sql(ADD_NOTICE, event_id, kind.value, TIERS.get(kind, Tier.SILENT).value) == [(Tier.IMMEDIATE,)]:
+        announce(URGENT)
 
 
 def announce(hint: str) -> None:

@@ -92,7 +92,7 @@ class Meter:
         try:
             return gate.reserve_now(run, hold, self._rates, prompt_tokens=prompt_tokens, max_output=self._output)
         except gate.CapReached as cap:
-            halt_run(run, Outcome(Ending.CAP, str(cap), cap=cap.budget))
+            halt_run(run, Outcome.of_cap(cap))
             raise Rejected(str(cap)) from None
         except LeaseLost:
             raise Rejected("The run has lost its worker.", HTTPStatus.UNAUTHORIZED) from None

@@ -4,15 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from django.db import connection
-
 from agents.memory.folder import Folder, Listing, digest_of
 from agents.memory.markdown import compose_text, read_text, redact_text
 from agents.memory.notes import free_path
 from agents.models import Agent, BrokenNote, Memory, Project
 from agents.redaction import Redactor
 from agents.runs.leases import Hold, LeaseLost
-from missioncontrol.database import lock_until_commit
+from missioncontrol.database import lock_until_commit, run_sql
 from missioncontrol.errors import Declined
 from notifications.events import record_event
 from notifications.kinds import Kind
@@ -55,8 +53,7 @@ class Mirror:
             self._stop_if_asked()
             self._index(batch, renamed)
         if len(changed) > BATCH:
-            with connection.cursor() as cursor:  # Recall is planned badly until PostgreSQL knows what the table holds.
-                cursor.execute("ANALYZE agents_memory")
+            run_sql("ANALYZE agents_memory")  # Recall is planned badly until PostgreSQL knows what the table holds.
         if gone and self.folder.token() != token:
             raise Declined(f"The vault's folder {self.folder.root} went away while it was being read.")
         with self.hold.fenced():

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from agents.access.operations import Done, operation
 from agents.access.permissions import Permission, projects_within_reach
-from agents.memory.notes import MemoryFields, add_memory
+from agents.memory.notes import MEMORIES, MemoryFields, add_memory
 from agents.models import Memory, Run
 from missioncontrol.actor import Actor
 from missioncontrol.errors import Invalid
@@ -63,7 +63,7 @@ def record_decision(arguments: Decision, by: Actor) -> Done:
 @operation("search_memories", permission=None, offered_in=[Run.Kind.CHAT])
 def search_memories(arguments: MemorySearch, by: Actor) -> Done:
     """Find the memories and decisions that hold all of some words, newest first."""
-    notes = Memory.objects.filter(forgotten=False)
+    notes = MEMORIES.all()
     if by.is_agent:
         projects = projects_within_reach(by.agent_id)
         notes = notes.filter(Q(agent_name="") | Q(agent=by.agent_id), Q(project_name="") | Q(project__in=projects))

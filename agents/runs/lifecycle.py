@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from agents.models import Agent, Budget, Charge, Lease, Project, Run
 from agents.money.budgets import ExecutionLimits, standing_budgets, standing_keys
-from agents.money.gate import assume_spent
+from agents.money.gate import CapReached, assume_spent
 from agents.runs.capacity import ModelChoice, choose_model
 from agents.runs.leases import Hold, LeaseLost, StopReason, remove_dead_leases, request_stop
 from missioncontrol.database import lock_until_commit
@@ -35,6 +35,10 @@ class Outcome:
     text: str = ""
     conclusion: dict[str, Any] = field(default_factory=dict)
     cap: Budget | None = None
+
+    @classmethod
+    def of_cap(cls, reached: CapReached) -> "Outcome":
+        return cls(Ending.CAP, str(reached), cap=reached.budget)
 
     @classmethod
     def of_stop(cls, hold: Hold) -> "Outcome":

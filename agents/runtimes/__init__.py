@@ -74,7 +74,7 @@ def _work(context: Context) -> Outcome:
     except Interrupted:
         return read_halt(context.run) or Outcome.of_stop(context.hold)
     except CapReached as cap:
-        return Outcome(Ending.CAP, str(cap), cap=cap.budget)
+        return Outcome.of_cap(cap)
     except SandboxUnavailable as error:
         return Outcome(Ending.CONFIGURATION, str(error))
     except (LeaseLost, DatabaseError):

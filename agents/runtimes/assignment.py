@@ -13,6 +13,7 @@ from agents.runs.lifecycle import Outcome
 from agents.runs.transcript import Transcript
 from agents.sandbox import Sandbox
 from agents.tools import Files, Tool
+from missioncontrol.wording import word
 
 
 @dataclass(frozen=True)
@@ -54,3 +55,9 @@ class Context:
 
 
 Runtime = Callable[[Context], Outcome]
+
+
+def word_request(system: str, turns: Sequence[UserText | Reply], *, moved_to: str = "", tool: str = "") -> str:
+    """The prompt as one text, for a program. `moved_to` is its new worktree, and `tool` the one to conclude with."""
+    said = [{"own": isinstance(turn, Reply), "text": turn.text} for turn in turns]
+    return word("agents/program_request.txt", system=system, moved_to=moved_to, turns=said, tool=tool)

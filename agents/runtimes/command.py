@@ -4,12 +4,12 @@ from dataclasses import replace
 from functools import partial
 
 from agents.gateway.halts import read_halt
-from agents.llm import Interrupted, Reply
+from agents.llm import Interrupted
 from agents.models import Run
 from agents.runs.lifecycle import Ending, Outcome
 from agents.runs.rate_limits import pause_account
 from agents.runs.transcript import Kind
-from agents.runtimes.assignment import Context
+from agents.runtimes.assignment import Context, word_request
 from agents.runtimes.complaints import CANNOT_EXECUTE, QUOTA_ERROR
 from agents.runtimes.environment import connected
 from agents.runtimes.folders import SessionFolder
@@ -22,12 +22,11 @@ def work(context: Context) -> Outcome:
     run, sandbox = context.run, context.assignment.sandbox
     if sandbox is None and run.kind != Run.Kind.CHAT:
         return Outcome(Ending.CONFIGURATION, f"{run.agent} is a command, and needs a project's worktree to run in.")
-    turns = [f"You said:\n{turn.text}" if isinstance(turn, Reply) else turn.text for turn in context.turns]
     context.store_packet(context.turns)
     release_connection()
     result = connected(_choose_sandbox(run, sandbox), context).run(
         run.agent.command,
-        stdin="\n\n".join([context.system, *turns]) + "\n",
+        stdin=word_request(context.system, context.turns) + "\n",
         timeout=context.limits.max_run_minutes * 60,
         idle_timeout=context.limits.max_idle_minutes * 60,
         stop=context.hold.stop,

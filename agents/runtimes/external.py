@@ -37,7 +37,7 @@ def work(kind: type[Program], context: Context) -> Outcome:
     except Interrupted:
         outcome = read_halt(run) or Outcome.of_stop(context.hold)
     except CapReached as cap:
-        outcome = Outcome(Ending.CAP, str(cap), cap=cap.budget)
+        outcome = Outcome.of_cap(cap)
     outgrown = outcome.ending == Ending.CAP and run.kind == Run.Kind.CHAT
     if outcome.ending in SPOILING or outgrown or not continues:
         SessionFolder(run).remove()

@@ -14,7 +14,7 @@ from agents.models import Run
 from agents.money import gate
 from agents.runs.lifecycle import Ending
 from agents.runs.transcript import Kind
-from agents.runtimes.assignment import Context
+from agents.runtimes.assignment import Context, word_request
 from agents.runtimes.complaints import CANNOT_EXECUTE, Failed
 from agents.runtimes.environment import connected
 from agents.runtimes.folders import Resumable, SessionFolder
@@ -24,7 +24,6 @@ from agents.sandbox import Sandbox
 from missioncontrol import limits
 from missioncontrol.database import release_connection
 from missioncontrol.errors import Declined
-from missioncontrol.wording import word
 
 SERVER = "missioncontrol"  # The name under which programs know our MCP server.
 CONCLUDED_GRACE_SECONDS = 10
@@ -87,11 +86,11 @@ class Program(ABC):
             asked = (turn for turn in turns[: answers[-1]] if isinstance(turn, UserText))
             turns = [*(turn for turn in asked if turn.text not in resumed.told), *turns[answers[-1] + 1 :]]
         knows_system = resumed.system == self.context.system if resumed else self.takes_system_prompt
-        prompt = word(
-            "agents/program_request.txt",
-            system="" if knows_system else self.context.system,
-            moved_to=self.sandbox.worktree if resumed and resumed.worktree != str(self.sandbox.worktree) else "",
-            turns=[{"own": isinstance(turn, Reply), "text": turn.text} for turn in turns],
+        worktree = str(self.sandbox.worktree)
+        prompt = word_request(
+            "" if knows_system else self.context.system,
+            turns,
+            moved_to=worktree if resumed and resumed.worktree != worktree else "",
             tool=self.context.assignment.conclude_with,
         )
         self.context.store_packet([UserText(prompt)])
