@@ -32,6 +32,11 @@ def lock_conversation(conversation_id: int) -> Conversation:
     return Conversation.objects.select_for_update(no_key=True).get(pk=conversation_id)
 
 
+def record_change(conversation: Conversation, summary: str, by: Actor) -> None:
+    record_event(Kind.CONVERSATION_CHANGED, summary, about=conversation, by=by, conversation=conversation.pk)
+    announce_change(conversation.pk)
+
+
 def conversations_visible_to(actor: Actor) -> QuerySet[Conversation]:
     everything = Conversation.objects.all()
     return everything.filter(memberships__agent=actor.agent_id) if actor.is_agent else everything
@@ -110,7 +115,7 @@ def add_member(conversation_id: int, agent: Agent, *, outside: bool = False, by:
     membership = _seat(channel, agent, outside=outside)
     if _queued_for(membership).update(outside=outside, gate="", why_waiting="") and not outside:
         enqueue_on_commit("chat.jobs.answer", membership.session_id)
-    _tell(channel, f"{agent} joined “{channel.title}”.", by)
+    record_change(channel, f"{agent} joined “{channel.title}”.", by)
     return membership
 
 
@@ -123,7 +128,7 @@ def remove_member(conversation_id: int, agent: Agent, *, by: Actor) -> None:
     membership = channel.memberships.get(agent=agent)
     _queued_for(membership).update(status=Delivery.Status.CANCELLED, gate="", why_waiting="")
     membership.delete()
-    _tell(channel, f"{agent} left “{channel.title}”.", by)
+    record_change(channel, f"{agent} left “{channel.title}”.", by)
 
 
 def _lock_channel(conversation_id: int) -> Conversation:
@@ -141,8 +146,3 @@ def _seat(conversation: Conversation, agent: Agent, *, outside: bool) -> Members
 
 def _queued_for(membership: Membership) -> QuerySet[Delivery]:
     return Delivery.objects.filter(session=membership.session_id, status=Delivery.Status.QUEUED)
-
-
-def _tell(channel: Conversation, summary: str, by: Actor) -> None:
-    record_event(Kind.CONVERSATION_CHANGED, summary, about=channel, by=by, conversation=channel.pk)
-    announce_change(channel.pk)

@@ -9,7 +9,6 @@ from agents.models import Run
 from chat import (
     lookups,  # noqa: F401  It registers its operations.
     roundtables,
-    routing,
     steering,
 )
 from chat.actions import witness_action
@@ -68,7 +67,9 @@ def close_thread(arguments: AboutThread, by: Actor) -> Done:
 def override_route(arguments: Override, by: Actor) -> Done:
     """Deliver a message to a member that did not get it, or withdraw it from one."""
     (agent,) = find_agents([arguments.agent], "agent")
-    decision = routing.override_route(arguments.message, agent, delivered=arguments.deliver, note=arguments.note, by=by)
+    decision = steering.override_route(
+        arguments.message, agent, delivered=arguments.deliver, note=arguments.note, by=by
+    )
     return Done(decision.reason, decision)
 
 

@@ -1,22 +1,12 @@
 """Who gets a message. It follows from the message's fields alone, and every yes and no is stored with its reason."""
 
-from django.db import transaction
-from django.db.models import QuerySet
-
-from agents.access.permissions import Permission, require
-from agents.models import Agent
-from agents.money.allowances import allowance_id_of, draw, draw_or_refuse, report_exhausted
+from agents.money.allowances import draw, report_exhausted
 from agents.runs.guidance import give_guidance
-from agents.runs.leases import StopReason, request_stop
-from chat.conversations import lock_conversation, require_member
-from chat.models import Conversation, Delivery, Membership, Message, Roundtable, RoutingDecision
-from chat.streaming.hints import agent_group, announce, announce_change
+from chat.models import Conversation, Delivery, Membership, Message, RoutingDecision
+from chat.streaming.hints import agent_group, announce
 from missioncontrol.actor import Actor
-from missioncontrol.errors import Refused
 from missioncontrol.queue import enqueue_on_commit
 from missions.models import Task
-from notifications.events import record_event
-from notifications.kinds import Kind
 
 REASONS_TO_DELIVER = {
     "direct": "The conversation is between the operator and this agent.",
@@ -113,51 +103,3 @@ def deliver(message: Message, member: Membership, rule: str, reason: str, *, for
     else:
         enqueue_on_commit("chat.jobs.answer", member.session_id)
     return delivery
-
-
-@transaction.atomic
-def override_route(
-    message_id: int, agent: Agent, *, delivered: bool = True, note: str = "", by: Actor
-) -> RoutingDecision:
-    """Deliver a message to a member after all, or withdraw it from one that has yet to answer."""
-    require(by, Permission.OVERRIDE_ROUTE)
-    message = Message.objects.get(pk=message_id)
-    conversation = lock_conversation(message.conversation_id)
-    require_member(conversation.pk, by)
-    reason = f"{'Delivered' if delivered else 'Withdrawn'} by {by}. {note}".strip()
-    decision = (_deliver_after_all if delivered else _withdraw)(message, agent, reason, by)
-    summary = f"The route of {message} to {agent} was overridden. {reason}"
-    record_event(Kind.CONVERSATION_CHANGED, summary, about=conversation, by=by, conversation=conversation.pk)
-    announce_change(conversation.pk)
-    return decision
-
-
-def _deliver_after_all(message: Message, agent: Agent, reason: str, by: Actor) -> RoutingDecision:
-    if (member := Membership.objects.filter(conversation=message.conversation_id, agent=agent).first()) is None:
-        raise Refused(f"{agent} is not a member of conversation {message.conversation_id}.", gate="membership")
-    if agent.pk == message.agent_id:
-        raise Refused("An agent is never woken by its own post.", gate="own_post")
-    if earlier := message.deliveries.filter(session=member.session_id).exclude(status="cancelled").first():
-        raise Refused(f"{agent} has that message already, as {earlier}, which is {earlier.status}.")
-    if by.is_agent and not by.granted:
-        draw_or_refuse(allowance_id_of(by))
-    return deliver(message, member, "override", reason, for_operator=message.by_operator and not by.is_agent).decision
-
-
-def _withdraw(message: Message, agent: Agent, reason: str, _: Actor) -> RoutingDecision:
-    if Roundtable.objects.filter(floor__message=message, floor__session__agent=agent).exists():
-        raise Refused(f"{agent} has the floor. Stop the roundtable instead.")
-    if not call_off(message.deliveries.filter(session__agent=agent)):
-        raise Refused(f"{agent} has no unanswered delivery of {message}.")
-    return withhold(message, agent.pk, "override", reason)
-
-
-def call_off(deliveries: QuerySet[Delivery]) -> int:
-    """Cancel those that are queued, and stop those that are being answered. Returns how many there were."""
-    pending = list(deliveries.filter(status__in=Delivery.PENDING).select_for_update(of=["self"], no_key=True))
-    for delivery in pending:
-        if delivery.status == Delivery.Status.RUNNING:
-            request_stop(delivery.subject, StopReason.CANCEL)
-        else:
-            Delivery.objects.filter(pk=delivery.pk).update(status=Delivery.Status.CANCELLED, gate="", why_waiting="")
-    return len(pending)

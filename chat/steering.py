@@ -1,19 +1,20 @@
 """What can be done about a conversation besides posting to it."""
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from agents.access.permissions import Permission, require, require_operator
+from agents.models import Agent
+from agents.money.allowances import allowance_id_of, draw_or_refuse
+from agents.runs.leases import StopReason, request_stop
 from agents.runs.recovery import resolve_cases
-from chat.conversations import lock_conversation, require_member
+from chat.conversations import lock_conversation, record_change, require_member
 from chat.floor import end_roundtable
-from chat.models import Conversation, Delivery, Roundtable, Thread
-from chat.routing import call_off
-from chat.streaming.hints import announce_change
+from chat.models import Delivery, Membership, Message, Roundtable, RoutingDecision, Thread
+from chat.routing import deliver, withhold
 from missioncontrol.actor import Actor
 from missioncontrol.errors import Refused
 from missioncontrol.queue import enqueue_on_commit
-from notifications.events import record_event
-from notifications.kinds import Kind
 
 
 @transaction.atomic
@@ -23,8 +24,8 @@ def stop_conversation(conversation_id: int, *, by: Actor) -> int:
     conversation = lock_conversation(conversation_id)
     if table := Roundtable.objects.filter(conversation=conversation, status=Roundtable.Status.RUNNING).first():
         end_roundtable(table, Roundtable.Status.STOPPED)
-    if stopped := call_off(Delivery.objects.filter(session__subject=conversation.subject)):
-        _tell(conversation, f"Stopped the replies in “{conversation.title}”.", by)
+    if stopped := _call_off(Delivery.objects.filter(session__subject=conversation.subject)):
+        record_change(conversation, f"Stopped the replies in “{conversation.title}”.", by)
     return stopped
 
 
@@ -42,7 +43,7 @@ def retry_delivery(delivery_id: int, *, by: Actor) -> Delivery:
     delivery.save(update_fields=["status"])
     resolve_cases(delivery.subject, f"Retried by {by}.")
     enqueue_on_commit("chat.jobs.answer", delivery.session_id)
-    _tell(conversation, f"Retried {delivery} in “{conversation.title}”.", by)
+    record_change(conversation, f"Retried {delivery} in “{conversation.title}”.", by)
     return delivery
 
 
@@ -57,11 +58,53 @@ def close_thread(thread_id: int, *, note: str = "", by: Actor) -> Thread:
         raise Refused(f"Thread {thread.pk} is already closed.")
     thread.closed, thread.resolution = True, note
     thread.save(update_fields=["closed", "resolution"])
-    call_off(Delivery.objects.filter(message__thread=thread, status=Delivery.Status.QUEUED))
-    _tell(conversation, f"Closed the thread “{thread.title}”. {note}".strip(), by)
+    _call_off(Delivery.objects.filter(message__thread=thread, status=Delivery.Status.QUEUED))
+    record_change(conversation, f"Closed the thread “{thread.title}”. {note}".strip(), by)
     return thread
 
 
-def _tell(conversation: Conversation, summary: str, by: Actor) -> None:
-    record_event(Kind.CONVERSATION_CHANGED, summary, about=conversation, by=by, conversation=conversation.pk)
-    announce_change(conversation.pk)
+@transaction.atomic
+def override_route(
+    message_id: int, agent: Agent, *, delivered: bool = True, note: str = "", by: Actor
+) -> RoutingDecision:
+    """Deliver a message to a member after all, or withdraw it from one that has yet to answer."""
+    require(by, Permission.OVERRIDE_ROUTE)
+    message = Message.objects.get(pk=message_id)
+    conversation = lock_conversation(message.conversation_id)
+    require_member(conversation.pk, by)
+    reason = f"{'Delivered' if delivered else 'Withdrawn'} by {by}. {note}".strip()
+    decision = (_deliver_after_all if delivered else _withdraw)(message, agent, reason, by)
+    record_change(conversation, f"The route of {message} to {agent} was overridden. {reason}", by)
+    return decision
+
+
+def _deliver_after_all(message: Message, agent: Agent, reason: str, by: Actor) -> RoutingDecision:
+    if (member := Membership.objects.filter(conversation=message.conversation_id, agent=agent).first()) is None:
+        raise Refused(f"{agent} is not a member of conversation {message.conversation_id}.", gate="membership")
+    if agent.pk == message.agent_id:
+        raise Refused("An agent is never woken by its own post.", gate="own_post")
+    delivered = message.deliveries.exclude(status=Delivery.Status.CANCELLED)
+    if earlier := delivered.filter(session=member.session_id).first():
+        raise Refused(f"{agent} has that message already, as {earlier}, which is {earlier.status}.")
+    if by.is_agent and not by.granted:
+        draw_or_refuse(allowance_id_of(by))
+    return deliver(message, member, "override", reason, for_operator=message.by_operator and not by.is_agent).decision
+
+
+def _withdraw(message: Message, agent: Agent, reason: str, _: Actor) -> RoutingDecision:
+    if Roundtable.objects.filter(floor__message=message, floor__session__agent=agent).exists():
+        raise Refused(f"{agent} has the floor. Stop the roundtable instead.")
+    if not _call_off(message.deliveries.filter(session__agent=agent)):
+        raise Refused(f"{agent} has no unanswered delivery of {message}.")
+    return withhold(message, agent.pk, "override", reason)
+
+
+def _call_off(deliveries: QuerySet[Delivery]) -> int:
+    """Cancel those that are queued, and stop those that are being answered. Returns how many there were."""
+    pending = list(deliveries.filter(status__in=Delivery.PENDING).select_for_update(of=["self"], no_key=True))
+    for delivery in pending:
+        if delivery.status == Delivery.Status.RUNNING:
+            request_stop(delivery.subject, StopReason.CANCEL)
+        else:
+            Delivery.objects.filter(pk=delivery.pk).update(status=Delivery.Status.CANCELLED, gate="", why_waiting="")
+    return len(pending)

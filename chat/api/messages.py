@@ -15,8 +15,7 @@ from chat.conversations import Id, conversations_visible_to
 from chat.models import Delivery, Message, Thread
 from chat.outcomes import accept_decision, create_task_from
 from chat.reading import MESSAGE_FIELDS, describe_messages, explain_route
-from chat.routing import override_route
-from chat.steering import retry_delivery
+from chat.steering import override_route, retry_delivery
 from chat.waiting import LONGEST_WAIT_SECONDS, acknowledge_delivery, wait_for_deliveries
 from missioncontrol.rest.resources import Note, Resource, Shape
 from missioncontrol.validation import Input, Title, parse

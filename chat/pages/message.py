@@ -14,8 +14,7 @@ from chat.models import Delivery, Message, Turn
 from chat.outcomes import accept_decision, create_task_from
 from chat.pages.bubbles import read_bubbles
 from chat.reading import Json, explain_route
-from chat.routing import override_route
-from chat.steering import retry_delivery
+from chat.steering import override_route, retry_delivery
 from missioncontrol import limits
 from missioncontrol.actor import OPERATOR
 from missioncontrol.pages.doors import Go, action, page, posted, valid
