@@ -13,9 +13,10 @@ from agents.models import AdminRequest, Allowance, Budget, RecoveryCase, Run
 from agents.redaction import Redactor
 from ceo.models import Rewrite, TelegramMessage
 from ceo.preferences import Notifications
-from ceo.telegram.cards import card_of, is_on_show, show_card, state_of, subject_of
+from ceo.telegram.cards import card_of, is_on_show, show_card
 from ceo.telegram.markup import PIECE, Formatted, shorten
 from ceo.telegram.messages import OPEN, Offer, reword, say, say_when_voiced
+from ceo.telegram.subjects import state_of, subject_of
 from ceo.voice import request_rewrite
 from chat.models import Delivery
 from missioncontrol.wording import word

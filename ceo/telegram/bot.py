@@ -18,14 +18,14 @@ from telegram.request import HTTPXRequest
 
 from agents.runs.leases import Hold, LeaseLost, hold_lease, remove_dead_leases
 from ceo.models import TelegramLink
-from ceo.telegram import ledger
+from ceo.telegram import tracking
 from ceo.telegram.alerts import flush_digest_if_due, word_alerts
-from ceo.telegram.cards import settle_decided_cards
 from ceo.telegram.commands import COMMANDS
 from ceo.telegram.conversation import is_ceo_typing, relay_replies
 from ceo.telegram.link import LEASE, TOKEN, adopt_bot, current_token, read_link
 from ceo.telegram.messages import SEND
 from ceo.telegram.sending import deliver, seconds_to_wait
+from ceo.telegram.subjects import settle_decided_cards
 from ceo.telegram.updates import Json, handle_update
 from chat.streaming.hints import Hints
 from missioncontrol.database import in_thread, release_connection
@@ -54,7 +54,7 @@ def run_bot(stop: threading.Event) -> None:
                 remove_dead_leases()
                 with hold_lease(LEASE, pausable=False, watchful=False) as hold:
                     release_connection()
-                    asyncio.run(Session(token, hold, stop).serve())
+                    asyncio.run(Shift(token, hold, stop).serve())
         except LeaseLost:
             logger.debug("Another process is the bot.")
         except (OperationalError, InterfaceError) as error:
@@ -66,7 +66,7 @@ def run_bot(stop: threading.Event) -> None:
         stop.wait(TAKE_OVER_SECONDS)
 
 
-class Session:
+class Shift:
     """One token's time under one lease."""
 
     def __init__(self, token: str, hold: Hold, stop: threading.Event) -> None:
@@ -174,11 +174,11 @@ class Session:
                 await self._sweep()
                 swept = time.monotonic()
                 sweep_at = swept + SWEEP_SECONDS
-            if (seconds := await in_thread(ledger.seconds_until_due)) is not None:
+            if (seconds := await in_thread(tracking.seconds_until_due)) is not None:
                 sweep_at = min(sweep_at, time.monotonic() + seconds)
 
     async def _send_due(self) -> None:
-        while self._ready.is_set() and not self._over and (parcel := await in_thread(ledger.claim_next, self._hold)):
+        while self._ready.is_set() and not self._over and (parcel := await in_thread(tracking.claim_next, self._hold)):
             await deliver(self._bot, parcel, self._hold)
             self._typing_until = 0
 

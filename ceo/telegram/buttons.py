@@ -10,9 +10,9 @@ from agents.money import allowances
 from agents.runs.recovery import close_case
 from ceo import caps
 from ceo.models import TelegramButton, TelegramMessage
-from ceo.telegram.cards import find_subject, outcome_of, state_of
 from ceo.telegram.commands import run_command
 from ceo.telegram.messages import OPEN, settle
+from ceo.telegram.subjects import find_subject, outcome_of, state_of
 from chat import steering
 from missioncontrol.actor import OPERATOR
 from missions.planning import decisions as missions

@@ -22,8 +22,9 @@ from ceo.inbox import WAITING
 from ceo.models import Briefing
 from ceo.recap import last_looked
 from ceo.telegram.alerts import flush_digest
-from ceo.telegram.cards import show_card, state_of
+from ceo.telegram.cards import show_card
 from ceo.telegram.messages import Offer, say
+from ceo.telegram.subjects import state_of
 from chat.models import Conversation, Turn
 from missioncontrol import health
 from missioncontrol.actor import OPERATOR

@@ -14,8 +14,8 @@ from telegram.error import BadRequest, ChatMigrated, Forbidden, RetryAfter, Tele
 
 from agents.runs.leases import Hold
 from ceo.models import TelegramButton
-from ceo.telegram import ledger
-from ceo.telegram.ledger import Parcel
+from ceo.telegram import tracking
+from ceo.telegram.tracking import Parcel
 from missioncontrol.database import in_thread
 
 RETRY_SECONDS = 3
@@ -44,11 +44,11 @@ async def deliver(bot: Bot, parcel: Parcel, hold: Hold) -> None:
 async def _transmit(bot: Bot, parcel: Parcel) -> Callable[[], None]:
     message = parcel.message
     if message.diff_commit:
-        if not (diff := await in_thread(ledger.read_diff, message)):
-            return partial(ledger.record_refusal, message, "The task has changed since.")
+        if not (diff := await in_thread(tracking.read_diff, message)):
+            return partial(tracking.record_refusal, message, "The task has changed since.")
         name = f"task-{message.task_id}-{message.diff_commit[:10]}.diff"
         sent = await bot.send_document(parcel.chat_id, diff, message.text, disable_notification=True, filename=name)
-        return partial(ledger.record_sent, message, sent.message_id)
+        return partial(tracking.record_sent, message, sent.message_id)
     content: dict[str, Any] = {
         "chat_id": parcel.chat_id,
         "text": parcel.text,
@@ -58,9 +58,9 @@ async def _transmit(bot: Bot, parcel: Parcel) -> Callable[[], None]:
     }
     if message.message_id:
         await bot.edit_message_text(message_id=message.message_id, **content)
-        return partial(ledger.record_edited, message)
+        return partial(tracking.record_edited, message)
     sent = await bot.send_message(disable_notification=message.silent, **content)
-    return partial(ledger.record_sent, message, sent.message_id)
+    return partial(tracking.record_sent, message, sent.message_id)
 
 
 def _keyboard(buttons: list[TelegramButton]) -> InlineKeyboardMarkup | None:
@@ -76,19 +76,19 @@ def _judge(error: TelegramError, parcel: Parcel, token: str) -> Callable[[], Non
     message, said = parcel.message, str(error).replace(token, "[hidden]")
     match error:
         case RetryAfter():
-            return partial(ledger.record_wait, message, seconds_to_wait(error))
+            return partial(tracking.record_wait, message, seconds_to_wait(error))
         case ChatMigrated():
-            return partial(ledger.record_move, message, error.new_chat_id)
+            return partial(tracking.record_move, message, error.new_chat_id)
         case BadRequest() if "not modified" in said.lower():
-            return partial(ledger.record_edited, message)
+            return partial(tracking.record_edited, message)
         case BadRequest() if "chat not found" not in said.lower():
-            return partial(ledger.record_refusal, message, said)
+            return partial(tracking.record_refusal, message, said)
         case Forbidden() | BadRequest():
-            return partial(ledger.record_wait, message, BLOCKED_SECONDS, f"The bot may not write to you: {said}")
+            return partial(tracking.record_wait, message, BLOCKED_SECONDS, f"The bot may not write to you: {said}")
     cause = error.__cause__
     if message.message_id is None and isinstance(cause, httpx.HTTPError) and not isinstance(cause, NEVER_SENT):
-        return partial(ledger.record_doubt, message, said)
-    return partial(ledger.record_wait, message, RETRY_SECONDS, f"Messages cannot be sent: {said}")
+        return partial(tracking.record_doubt, message, said)
+    return partial(tracking.record_wait, message, RETRY_SECONDS, f"Messages cannot be sent: {said}")
 
 
 def seconds_to_wait(error: RetryAfter) -> float:

@@ -11,12 +11,13 @@ from agents.redaction import Redactor
 from agents.runs.leases import Hold
 from ceo.models import TelegramLink, TelegramMessage
 from ceo.telegram.buttons import press
-from ceo.telegram.cards import show_card, state_of
+from ceo.telegram.cards import show_card
 from ceo.telegram.commands import list_commands, run_command
 from ceo.telegram.conversation import tell_ceo
 from ceo.telegram.link import finish_pairing, lock_link
 from ceo.telegram.markup import shorten
 from ceo.telegram.messages import say
+from ceo.telegram.subjects import state_of
 from missioncontrol.actor import OPERATOR
 from missioncontrol.errors import Declined, describe_missing
 from missioncontrol.wording import word
