@@ -1,10 +1,11 @@
 """Branches beside the one that a clone follows, and telling where their work has got to. Nothing here forces."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from missions.git.clone import PUSH, Clone
 from missions.git.command import TRANSFER_TIME_LIMIT, Git
-from missions.git.errors import GitError
+from missions.git.errors import GitError, Rejected
 from missions.git.source import FETCH, Source, explain_failure, fetch, find_tip, git_in, transport
 from missions.git.store import COMMITTER, Replayed, Store
 
@@ -19,6 +20,13 @@ def is_branch_name(name: str) -> bool:
 def fetch_commit(clone: Clone, commit: str) -> None:
     if not clone.has_commit(commit):
         fetch(clone, clone.source, commit)
+
+
+def can_obtain(store: Store, commit: str) -> bool:
+    """Whether the store has the commit, after fetching it from another host if need be."""
+    with suppress(Rejected):
+        store.require(commit)
+    return store.has_commit(commit)
 
 
 def fetch_branch(clone: Clone, branch: str) -> str:

@@ -143,6 +143,7 @@ class Store:
 
     def commit(self, tree: str, parent: str, message: str, author: str, *, joins: str = "") -> str:
         """`author` is a name, or `Name <email>`. `joins` is a second parent."""
+        self.require(joins)
         name, _, email = author.replace("\0", "").partition("<")
         git = self.git.with_env(
             GIT_AUTHOR_NAME=name if name.strip(" \t\n.,:;>\"'\\") else COMMITTER,  # Git refuses bare punctuation.

@@ -15,6 +15,8 @@ LINE = models.Func(
     function="array_cat",
     output_field=ArrayField(models.BigIntegerField()),
 )
+# Its work is on the branch, or it has none. One that was pushed to a branch of its own is done before that.
+LANDED = Q(status="done", work_commit=models.F("merged_commit"))
 IN_LINE = Q(status__in=["queued", "in_review"], awaiting__in=["", "agent_review"])
 
 

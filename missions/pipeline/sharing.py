@@ -17,6 +17,7 @@ from missions.git.clone import KNOWN_TIP
 from missions.git.source import fetch
 from missions.git.store import OBJECT_ID
 from missions.models import Attempt, BundlePart, Handover, Merge, Review, Task
+from missions.models.tasks import LANDED
 
 PART_BYTES = 8 * 1024**2
 NAMED_WITHIN = timedelta(hours=1)  # A bundle is stored before the row that names its commit.
@@ -100,15 +101,14 @@ def drop_bundle(project: Project, commit: str) -> None:
 
 def drop_unneeded_bundles() -> None:
     """A failed or cancelled task can be retried, so its work stays. A rejection is compared with what follows it."""
-    unlanded = Task.objects.exclude(status=Task.Status.DONE)
+    unlanded = Task.objects.exclude(LANDED)
     needed = (
         unlanded.values("work_commit"),
         Attempt.objects.filter(open=True).values("commit"),
         Review.objects.filter(Q(open=True) | Q(approved=False), task__in=unlanded).values("commit"),
         RecoveryCase.objects.exclude(status=RecoveryCase.Status.RESOLVED).values("snapshot"),
         Merge.objects.filter(status=Merge.Status.PENDING).values("new_tip"),
-        Handover.objects.filter(status=Handover.Status.OPEN).values("shared_work"),
-        Handover.objects.filter(status=Handover.Status.OPEN).values("outgoing"),
+        *map(Handover.objects.filter(status=Handover.Status.OPEN).values, ("shared_work", "outgoing", "head")),
     )
     unnamed = [~Q(commit__in=commits) for commits in needed]
     BundlePart.objects.filter(*unnamed, created_at__lt=Now() - NAMED_WITHIN).delete()

@@ -14,6 +14,7 @@ from missioncontrol.database import Probe
 from missioncontrol.queue import enqueue
 from missions import dry_runs
 from missions.models import Attempt, DryRun, Review, Task
+from missions.models.tasks import LANDED
 from missions.pipeline import branch_health, merge_queue
 from missions.pipeline.workspace import clone_of, unsaved_slots
 from missions.tasks.states import Status
@@ -94,7 +95,7 @@ def tidy_clones() -> None:
         if not (clone := clone_of(project)).folder.exists():
             continue
         kept = [int(path.name) for path in clone.git_dir.glob("refs/tasks/*") if path.name.isdigit()]
-        for task_id in project.tasks.filter(pk__in=kept, status=Status.DONE).values_list("pk", flat=True):
+        for task_id in project.tasks.filter(LANDED, pk__in=kept).values_list("pk", flat=True):
             clone.drop_refs(f"refs/tasks/{task_id}")  # Another host landed it.
         clone.trim_slots(KEPT_SLOTS, unsaved_slots(project))
         if not project.tasks.filter(status__in=[Status.RUNNING, Status.CHECKING, Status.MERGING]).exists():

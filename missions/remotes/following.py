@@ -88,12 +88,12 @@ class Follower:
     def _push(self) -> bool:
         clone, commit = self._clone, self._handover.outgoing
         head = branches.fetch_branch(clone, self._handover.branch)
-        if head and clone.has_commit(commit) and clone.is_ancestor(commit, head):
-            return True
-        # It may have been built on a host that is gone.
-        if clone.has_commit(commit) and (not head or clone.is_ancestor(head, commit)):
-            branches.push_branch(clone, self._handover.branch, commit)
-            return True
+        if branches.can_obtain(clone, commit):
+            if head and clone.is_ancestor(commit, head):
+                return True
+            if not head or clone.is_ancestor(head, commit):
+                branches.push_branch(clone, self._handover.branch, commit)
+                return True
         with self._locked() as (task, row):
             outcomes.clear_trouble(task, row)
             outcomes.rebuild_offer(task, row)
@@ -127,11 +127,13 @@ class Follower:
             present, tip = branches.fetch_branch(clone, handover.branch), clone.tip()
             head = present or handover.head
             since = handover.searched_to if head == handover.head else self._task.base_commit
-            if clone.has_commit(head) and (merged := branches.find_arrival(clone, head, since, tip)):
+            if branches.can_obtain(clone, head) and (merged := branches.find_arrival(clone, head, since, tip)):
                 self._record_merge(merged, head, branches.count_commits(clone, self._task.base_commit, head))
             elif not present:
                 self._record_closing()
             else:
+                if head != handover.head:  # After a squash, only this can tell that the deleted branch was merged.
+                    clone.keep(f"refs/tasks/{self._task.pk}/{head}", head)
                 with self._locked() as (_, row):
                     row.head, row.searched_to, row.problem = head, tip, ""
 
