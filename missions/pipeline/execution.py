@@ -20,6 +20,7 @@ from missioncontrol.errors import Declined
 from missioncontrol.validation import Input
 from missioncontrol.wording import word
 from missions.git import Clone, GitError, MustWait, NothingToSave, Snapshot
+from missions.git.branches import fork_point
 from missions.models import Attempt, Check, Task
 from missions.pipeline.checking import check_work
 from missions.pipeline.checkpoints import ref_of, saving_periodically
@@ -77,6 +78,9 @@ def _last_slot(attempt: Attempt) -> str:
 def _prepare(attempt: Attempt, workspace: Workspace, resources: ExitStack) -> Assignment:
     task, clone = attempt.task, workspace.clone
     tip, tree = clone.latest_tip(), ""
+    if task.joins and not task.work_commit:  # Landing without these changes would pass for having merged them.
+        clone.require(task.joins)
+        task.base_commit, task.work_commit = fork_point(clone, task.joins, tip), task.joins
     if task.work_commit:
         replayed = clone.replay(task.base_commit, task.work_commit, tip)
         tree, task.conflicts = replayed.tree, sorted({*task.conflicts, *replayed.conflicts})

@@ -99,3 +99,14 @@ def test_an_unexpected_fault_ends_a_promotion_and_is_reported(project, hosted, w
     shown = api.get(f"/api/projects/{project.pk}")
     assert not shown["promoting"]
     assert "ZeroDivisionError" in shown["promotion_report"] and "ZeroDivisionError" in shown["integration_report"]
+
+
+def test_a_merge_whose_author_threw_it_away_starts_again_with_the_main_branchs_changes(project, hosted, poll, api):
+    undo_it_at_first = "echo Agent > README.md; test $MISSIONCONTROL_ATTEMPT = 1 && rm theirs || touch ours"
+    api.patch(f"/api/agents/{project.agents.get().pk}", command=undo_it_at_first)
+    hosted.push({"README.md": "Agent\n"}, "night")
+    main = hosted.push({"README.md": "Person\n", "theirs": ""})
+
+    poll()
+
+    assert hosted.bare.git("rev-parse", "night^2") == main and hosted.files("night") >= {"ours", "theirs"}
