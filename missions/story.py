@@ -96,7 +96,8 @@ def story_of_task(task: Task) -> Story:
 
 def story_of_mission(mission: Mission) -> Story:
     tasks = list(mission.tasks.order_by("pk"))
-    runs = list(Run.objects.filter(subject__in=[task.subject for task in tasks]).select_related("agent", "attempt"))
+    subjects = [mission.subject, *(task.subject for task in tasks)]
+    runs = list(Run.objects.filter(subject__in=subjects).select_related("agent", "attempt"))
     reviews = Review.objects.filter(task__mission=mission).exclude(approved=None).select_related("run")
     entries = [
         *(entry for task in tasks for entry in _tell_ends(task)),
@@ -106,8 +107,8 @@ def story_of_mission(mission: Mission) -> Story:
         *_tell_events(Event.objects.filter(mission_id=mission.pk).exclude(kind__in=TOLD_BY_ROWS)),
     ]
     waits = [f"Task {task.pk} ({task.title}): {task.why_waiting}" for task in tasks if task.why_waiting]
-    why = "It waits for your approval." if mission.status == Mission.Status.PROPOSED else "\n".join(waits)
-    cost, unpriced = mission.budget.usd_spent, any(run.unpriced for run in runs)
+    why = mission.why_waiting or "\n".join(waits)
+    cost, unpriced = mission.cost_usd, any(run.unpriced for run in runs)
     return Story("mission", mission.pk, mission.title, mission.status, cost, unpriced, why, _sorted(entries))
 
 

@@ -2,7 +2,8 @@ import pytest
 
 from agents.models import Run
 from notifications.models import Event
-from tests.factories import fresh, make_agent, make_project, make_task
+from tests.factories import fresh, make_agent, make_project, make_provider, make_task
+from tests.fakes.model_server import call
 
 BREAKS_IT_AT_FIRST = 'echo hi > hi.txt; if [ "$MISSIONCONTROL_ATTEMPT" = 1 ]; then touch broken; else rm broken; fi'
 
@@ -65,3 +66,16 @@ def test_a_mission_tells_who_proposed_and_approved_it_and_so_do_its_tasks(api, w
         assert "Tony" in texts["mission_proposed"]
         assert "the operator" in texts["mission_approved"]
         assert "Tony began attempt 1" in texts["run_started"]
+
+
+def test_a_mission_tells_why_it_waits_to_be_planned_and_then_who_planned_it(api, workers, repository, model_server):
+    project = make_project(repository)
+    make_agent(project, name="Lena", type="lead", worker_enabled=False, provider=make_provider(model_server))
+    model_server.script(call("plan_mission", steps=["Add a file"]))
+    about = f"mission {api.post('/api/missions', project=project.pk, title='Tidy up', approve=True)['id']}"
+    assert api.get("/api/why", about=about)["why_waiting"] == "It waits to be planned."
+
+    workers.drain()
+
+    [began] = [entry for entry in api.get("/api/why", about=about)["entries"] if entry["kind"] == "run_started"]
+    assert began["text"].startswith("Lena began the think")
