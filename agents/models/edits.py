@@ -1,6 +1,6 @@
 """Saving an edit without undoing what others changed after the row was read."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any, Self
 
@@ -17,13 +17,13 @@ class TracksEdits(models.Model):
     class Meta:
         abstract = True
 
-    def save(self, **options: Any) -> None:  # type: ignore[override]
+    def save(self, **options: Any) -> None:
         super().save(**options)
         self._as_read = self._copy_values()
 
     @classmethod
-    def from_db(cls, db: str | None, field_names: Collection[str], values: Collection[Any]) -> Self:
-        row = super().from_db(db, field_names, values)
+    def from_db(cls, *arguments: Any, **options: Any) -> Self:
+        row = super().from_db(*arguments, **options)
         row._as_read = row._copy_values()
         return row
 
