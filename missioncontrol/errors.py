@@ -30,5 +30,5 @@ class Invalid(Declined):
 def describe_missing(error: Exception) -> str:
     """Django's "RecoveryCase matching query does not exist.", in the words that the operator knows."""
     model, found, _ = str(error).partition(" matching query")
-    noun = re.sub(r"\B(?=[A-Z])", " ", model).capitalize()
-    return f"{noun} with that id does not exist." if found else str(error)
+    noun = re.sub(r"\B(?=[A-Z])", " ", model).lower()
+    return f"There is no {noun} with that id." if found else str(error)

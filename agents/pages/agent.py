@@ -33,7 +33,7 @@ class Tab(forms.Form):
 
 class AgentForm(RowForm):
     layout = {
-        "Identity": ["name role", "type reports_to", "identity", "voice"],
+        "Profile": ["name role", "type reports_to", "identity", "voice"],
         "Model": ["runtime", "provider model", "fallback_provider fallback_model", "command", "credential"],
         "Work": ["projects", "worker_enabled", "max_concurrent_runs max_daily_usd", "think_interval_minutes"],
     }

@@ -31,8 +31,8 @@ class ProviderForm(RowForm):
         help_texts = {
             "api_key": "Stored encrypted, and never shown again.",
             "base_url": "Blank for the vendor's own, or for Ollama on this machine.",
-            "prices": 'Dollars per million tokens, for models that the price list lacks: `{"MODEL": {"input": 3, '
-            '"output": 15}}`.',
+            "prices": "Dollars per million tokens, for models that the price list lacks. One model a line, as "
+            "`my-model: {input: 3, output: 15}`.",
         }
 
 

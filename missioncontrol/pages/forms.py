@@ -7,6 +7,7 @@ from enum import Enum
 from typing import Any, ClassVar, Literal, get_args, get_origin
 
 import pydantic
+import yaml
 from django import forms
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
@@ -14,6 +15,7 @@ from django.utils.text import capfirst
 from pydantic.fields import FieldInfo
 
 from missioncontrol.crypto import EncryptedJSONField, EncryptedTextField
+from missioncontrol.plain_yaml import dump_yaml, load_yaml
 
 UNITS = {"usd": "dollars", "url": "URL", "api": "API", "mcp": "MCP", "github": "GitHub"}
 
@@ -46,23 +48,30 @@ class Lines(forms.CharField):
         return [line.strip() for line in super().clean(value).splitlines() if line.strip()]
 
 
-class Structure(forms.JSONField):
-    """JSON, where no text means `empty`."""
+class Structure(forms.CharField):
+    """A list or mapping like `empty`, written as YAML. Its values stay text, which their shapes convert."""
 
     widget = code_box(4)
 
-    def __init__(self, empty: Any = None, **options: Any) -> None:
+    def __init__(self, empty: list[Any] | dict[str, Any], **options: Any) -> None:
         super().__init__(required=False, **options)
         self.empty = empty
 
     def prepare_value(self, value: Any) -> str:
-        return json.dumps(value, indent=2, ensure_ascii=False) if value else ""
+        return dump_yaml(load_yaml(json.dumps(value, ensure_ascii=False))) if value else ""
 
     def clean(self, value: Any) -> Any:
-        return super().clean(value) or self.empty
+        try:
+            structure = load_yaml(super().clean(value)) or self.empty
+        except yaml.YAMLError as error:
+            raise forms.ValidationError(str(error)) from None
+        if not isinstance(structure, type(self.empty)):
+            wanted = "`- ` before each entry" if isinstance(self.empty, list) else "`name: value` on each line"
+            raise forms.ValidationError(f"Write {wanted}.")
+        return structure
 
     def has_changed(self, initial: Any, data: Any) -> bool:
-        return self.clean(data) != (initial or self.empty)
+        return (data or "").strip().splitlines() != self.prepare_value(initial).strip().splitlines()
 
 
 def field_for_column(column: "models.Field[Any, Any]", **options: Any) -> forms.Field | None:
@@ -111,6 +120,9 @@ class RowForm(forms.ModelForm):
         given = self.cleaned_data
         for name in self.secrets:
             given[name] = given.get(name) or ("" if given.get(f"{name}_removed") else getattr(self.instance, name))
+        for name, field in self.fields.items():
+            if isinstance(field, Structure) and name in given and name not in self.changed_data:
+                given[name] = getattr(self.instance, name)  # Or its numbers would turn into text.
         return given
 
     def sections(self) -> Iterator[tuple[str, list[list[forms.BoundField]]]]:
@@ -129,13 +141,15 @@ class RowForm(forms.ModelForm):
 
 
 class ShapeForm(forms.Form):
-    """The fields of a pydantic object. Only its shape checks the values."""
+    """The fields of a pydantic object. Only its shape checks the values. Mappings have pages of their own."""
 
     def __init__(self, current: pydantic.BaseModel, data: Any = None) -> None:
         values = current.model_dump(mode="json")
         numbers = {name: str(value) for name, value in values.items() if type(value) in (int, float)}
         super().__init__(data, initial=values | numbers)  # As text, or each would count as changed.
         for name, info in type(current).model_fields.items():
+            if get_origin(info.annotation) is dict:
+                continue
             self.fields[name] = field = _field_for_annotation(info)
             field.label, field.help_text = info.title or label_of(name), info.description or ""
 
@@ -150,8 +164,6 @@ def _field_for_annotation(info: FieldInfo) -> forms.Field:
     if get_origin(kind) is Literal or (isinstance(kind, type) and issubclass(kind, Enum)):
         values = [str(getattr(choice, "value", choice)) for choice in get_args(kind) or kind]  # type: ignore[union-attr]
         return forms.ChoiceField(choices=[(value, label_of(value)) for value in values])
-    if container := {dict: dict, list: list}.get(get_origin(kind)):  # type: ignore[arg-type]
-        return Structure(container())
     if kind is str:
         return forms.CharField(required=False)
     default = info.get_default(call_default_factory=True)

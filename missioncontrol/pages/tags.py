@@ -3,7 +3,7 @@
 import json
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal
 from functools import cache
@@ -25,6 +25,7 @@ from missioncontrol.wording import dollars
 
 register = template.Library()
 
+ROW_PAGES = ("task", "mission", "run", "agent", "project")  # The most specific first.
 LOOKS = {
     name: (tone, symbol)
     for names, tone, symbol in (
@@ -46,13 +47,16 @@ HAPPENINGS = {
     for names, tone, symbol in (
         ("created proposed", "plain", "circle-plus"),
         ("started resumed retried ran", "plain", "circle-play"),
-        ("saved edited changed", "plain", "pencil"),
-        ("submitted stored", "plain", "git-commit-horizontal"),
+        ("saved edited changed written planned", "plain", "pencil"),
+        ("submitted over", "plain", "git-commit-horizontal"),
+        ("stored bound", "plain", "paperclip"),
+        ("read decided closed finished", "plain", "check"),
+        ("reverted", "warn", "undo-2"),
         ("guided answered turn", "plain", "message-square"),
         ("asked needed requested", "accent", "circle-question-mark"),
-        ("passed approved completed ready", "good", "circle-check"),
-        ("blocked reached exhausted limited paused stopped interrupted opened waiting", "warn", "circle-alert"),
-        ("failed rejected conflict problem", "bad", "circle-x"),
+        ("passed approved completed ready promoted", "good", "circle-check"),
+        ("blocked reached exhausted limited paused stopped interrupted opened waiting flaky", "warn", "circle-alert"),
+        ("failed rejected conflict problem broken", "bad", "circle-x"),
         ("cancelled removed skipped ended", "plain", "circle-slash"),
     )
     for name in names.split()
@@ -120,6 +124,17 @@ def bars(points: Sequence[tuple[str, Decimal | int, str]], label: str) -> dict[s
     top = max((value for _, value, _ in points), default=0) or 1
     heights = [(name, round(100 * value / top, 1), text) for name, value, text in points]
     return {"points": heights, "label": label, "peak": next((text for _, value, text in points if value == top), "")}
+
+
+@register.inclusion_tag("components/arguments.html")
+def arguments(given: Mapping[str, Any]) -> dict[str, Any]:
+    """What an agent asks to do, whole, for the operator to decide on."""
+    rows = []
+    for name, value in given.items():
+        is_row = name in ROW_PAGES and type(value) is int and value > 0
+        text = value if isinstance(value, str) else as_json(value)
+        rows.append((name, text, reverse(name, args=[value]) if is_row else ""))
+    return {"arguments": rows}
 
 
 @register.inclusion_tag("components/field.html")
@@ -224,7 +239,7 @@ def happening(kind: str, ok: bool | None = None) -> SafeString:
 @register.filter
 def subject_url(event: Any) -> str:
     """The page of the most specific thing that an event is about."""
-    pks = {name: getattr(event, f"{name}_id") for name in ("task", "mission", "run", "agent", "project")}
+    pks = {name: getattr(event, f"{name}_id") for name in ROW_PAGES}
     return next((reverse(name, args=[pk]) for name, pk in pks.items() if pk), "")
 
 

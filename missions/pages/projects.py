@@ -13,8 +13,9 @@ from missioncontrol.pages.doors import Go, action, page, valid
 from missioncontrol.pages.forms import RowForm
 from missioncontrol.validation import parse
 from missions.api.projects import Repository
+from missions.dry_runs import request_dry_run
 from missions.models import Check, Task
-from missions.projects import request_dry_run, save_project, staff_project, survey_repository
+from missions.projects import save_project, staff_project, survey_repository
 from missions.remotes import integration
 from notifications.models import Event
 
@@ -40,6 +41,10 @@ class ProjectForm(RowForm):
         model = Project
         fields = "__all__"
         labels = {"repo": "Path or URL", "setup_command": "Set-up command", "review": "Reviewed by"}
+        help_texts = {
+            "repo": "A folder on this machine, or anything that git can clone.",
+            "services": "Throwaway servers for each run and check. One a line, as `- postgresql` or `- redis`.",
+        }
 
 
 class NewForm(ProjectForm):

@@ -38,7 +38,7 @@ class RoutineForm(forms.Form):
     project = forms.TypedChoiceField(choices=_list_projects, coerce=int, required=False)
     title = forms.CharField(required=False, help_text="Of the task or mission.")
     description = forms.CharField(required=False, widget=forms.Textarea({"rows": 5}))
-    arguments = Structure({}, label="Other arguments", help_text='As JSON, such as `{"priority": "low"}`.')
+    arguments = Structure({}, label="Other arguments", help_text="One a line, such as `priority: low`.")
 
 
 @page
@@ -63,8 +63,6 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
 @action
 def save(request: HttpRequest, pk: int | None = None) -> Go:
     given = valid(RoutineForm(request.POST))
-    if not isinstance(given["arguments"], dict):
-        raise Invalid(arguments="Give a JSON object.")
     common = {name: value for name in COMMON_ARGUMENTS if (value := given.pop(name))}
     try:
         routine = save_routine(pk, given | {"arguments": given["arguments"] | common}, by=OPERATOR)

@@ -45,6 +45,7 @@ def task(request: HttpRequest, pk: int) -> HttpResponse:
         "tab": tab,
         "tabs": TABS,
         "runs": runs,
+        "runs_are_cut": len(runs) == LATEST,
         "live_run": next((run for run in runs if run.status in Run.LIVE), None),
         "unpriced": any(run.unpriced for run in runs),
         "dependencies": found.depends_on.only("title", "status").order_by("pk")[:LATEST],

@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from agents.models import Guidance
+from agents.models import Guidance, Memory
 from agents.runs.pause import stop_all
 from missioncontrol.actor import OPERATOR
 from missions.models import Task
@@ -101,6 +101,19 @@ def test_an_option_answers_an_assignee_is_chosen_and_cancelling_asks_first(page,
     expect(page.locator("#state")).to_contain_text("Cancelled")
     expect(page.get_by_label("Assignee")).to_have_value(str(scene.ada.pk))
     assert Guidance.objects.get().text.endswith("The answer: Keep")
+
+
+def test_a_revert_from_the_recap_asks_why_and_its_author_learns_it(page, workers, repository):
+    scene = set_scene(workers, repository)
+    open_live(page, "/recap")
+
+    page.get_by_role("button", name="Revert").click()
+    page.get_by_label("Why?").fill("It locks out shared offices.")
+    page.get_by_role("dialog").get_by_role("button", name="Revert").click()
+
+    expect(page.get_by_role("status")).to_contain_text(f"reverts task {scene.landed.pk}")
+    workers.drain()
+    assert "It locks out shared offices." in Memory.objects.get(agent=scene.ada).body
 
 
 def test_the_socket_alone_updates_a_page_also_after_it_was_cut(page, repository):

@@ -21,7 +21,7 @@ SECTIONS = """
 /conversations/new /team /team/file /agents/new /projects /projects/new /costs /activity /vault /vault/new /routines
 /routines/new /artifacts /search /search?q=cart /settings /settings/providers/new /settings/tokens /settings/telegram
 /welcome
-""".split()
+"""
 
 pytestmark = pytest.mark.skipif(not FOLDER, reason="Set PYTEST_SCREENSHOTS to a folder.")
 
@@ -49,7 +49,7 @@ def tour(page, state, paths):
 
 
 def test_empty_pages(page):
-    assert not tour(page, "empty", [*SECTIONS, "/tasks/999"])
+    assert not tour(page, "empty", [*SECTIONS.split(), "/tasks/999"])
 
 
 def test_pages_outside_the_shell(visitor):
@@ -66,7 +66,12 @@ def test_pages_outside_the_shell(visitor):
 def test_full_pages(page, workers, repository):
     scene = organise(set_scene(workers, repository))
     write_briefing("morning")
-    paths = [*SECTIONS, *list_paths(scene).values(), f"/runs/{scene.run.pk}", f"/recovery-cases/{scene.case.pk}"]
+    paths = [
+        *SECTIONS.split(),
+        *list_paths(scene).values(),
+        f"/runs/{scene.run.pk}",
+        f"/recovery-cases/{scene.case.pk}",
+    ]
     paths += [f"/settings/policies/{name}" for name in POLICIES]
     for task in (scene.landed, scene.review, scene.running, scene.queued, scene.question, scene.failed):
         paths.append(f"/tasks/{task.pk}")
@@ -74,6 +79,15 @@ def test_full_pages(page, workers, repository):
         paths += [f"/tasks/{task.pk}{part}" for task in (scene.review, scene.queued)]
 
     assert not tour(page, "full", [*paths, f"/tasks/{scene.review.pk}/edit"])
+
+
+def test_pages_of_the_admin_and_the_api(page, workers, repository):
+    scene, faults = set_scene(workers, repository), []
+    for path in ("/admin/", "/admin/missions/task/", f"/admin/missions/task/{scene.review.pk}/change/", "/api/docs"):
+        page.goto(path)
+        faults += photograph(page, "tools" + path.replace("/", "_"))
+
+    assert not faults
 
 
 def test_pages_of_a_project_with_a_remote(page, workers, repository):

@@ -222,4 +222,4 @@ def test_null_gives_a_new_row_its_default_but_does_not_reset_an_old_one(api):
 
 
 def test_a_missing_row_is_named_in_words(api):
-    assert api.send("get", "/api/recovery-cases/7").json()["detail"] == "Recovery case with that id does not exist."
+    assert api.send("get", "/api/recovery-cases/7").json()["detail"] == "There is no recovery case with that id."

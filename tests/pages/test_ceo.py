@@ -14,7 +14,7 @@ def test_briefings_show_without_telegram_in_a_flat_number_of_queries(dashboard, 
     with django_assert_max_num_queries(6):
         shown = dashboard.get("/briefings").text
 
-    assert "Overnight: 0 done" in shown and "<strong>quiet</strong> &lt;script&gt;" in shown
+    assert "Overnight:</strong> 0 done" in shown and "<strong>quiet</strong> &lt;script&gt;" in shown
 
 
 def test_the_bot_is_set_up_in_settings_and_its_token_is_never_shown(dashboard, workers):

@@ -51,8 +51,8 @@ def test_a_link_signs_in_once_and_signing_out_ends_it(db):
 @pytest.mark.parametrize(
     ("path", "status", "text"),
     [
-        ("/tasks/999", 404, "Task with that id does not exist."),
-        (f"/runs/{10**30}", 404, "Run with that id does not exist."),
+        ("/tasks/999", 404, "There is no task with that id."),
+        (f"/runs/{10**30}", 404, "There is no run with that id."),
         ("/nowhere", 404, "There is no such page"),
         ("/tasks?status=sleepy", 400, "sleepy is not one of"),
         ("/tasks?q=%00", 400, "Null characters"),

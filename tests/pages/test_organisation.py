@@ -9,7 +9,7 @@ from django.test.utils import CaptureQueriesContext
 
 from agents.access.permissions import levels_of
 from agents.access.tokens import actor_for
-from agents.models import Agent, ApiToken, Memory, Provider, Run
+from agents.models import Agent, ApiToken, Memory, Project, Provider, Run
 from agents.money.budgets import ExecutionLimits
 from agents.policies import POLICIES, Locale, change_policy
 from agents.starter import ensure_ceo
@@ -32,7 +32,7 @@ class Filled(HTMLParser):
 
     def handle_starttag(self, tag, attributes):
         given = dict(attributes)
-        if tag in ("select", "textarea"):
+        if tag in ("select", "textarea") and "name" in given:
             self.open = (tag, given["name"])
         elif tag == "option" and self.open and ("selected" in given or self.open[1] not in self.values):
             self.values[self.open[1]] = given["value"]
@@ -83,6 +83,7 @@ def test_each_page_shows_its_subject_in_a_number_of_queries_that_does_not_grow(d
 def test_saving_a_form_untouched_changes_nothing_and_shows_no_secret(dashboard, submit, project, model_server):
     provider = make_provider(model_server, prices={"m": {"input": 1, "output": 2}})
     agent = make_agent(project, runtime="codex", credential="hidden-credential", permissions={"remember": "denied"})
+    Project.objects.update(services=["redis", {"name": "postgresql", "timeout_seconds": 5}])
     for row, page, action in [
         (project, f"/projects/{project.pk}/edit", f"/projects/{project.pk}/save"),
         (agent, f"/agents/{agent.pk}/edit", f"/agents/{agent.pk}/save"),
@@ -97,6 +98,21 @@ def test_saving_a_form_untouched_changes_nothing_and_shows_no_secret(dashboard, 
 
     submit(f"/agents/{agent.pk}/edit", f"/agents/{agent.pk}/save", credential_removed="on")
     assert fresh(agent).credential == ""
+
+
+@pytest.mark.parametrize(
+    "typed", ["qwen3:8b: {input: 0.5, output: 2}", '{"qwen3:8b": {"input": 0.5, "output": 2}}\r\n\r\n']
+)
+def test_prices_are_typed_as_yaml_or_json(submit, workers, model_server, typed):
+    page = f"/settings/providers/{make_provider(model_server).pk}"
+
+    assert submit(page, f"{page}/save", prices="free").json()["fields"] == {
+        "prices": "Write `name: value` on each line."
+    }
+    assert "Line 1 is not valid YAML" in submit(page, f"{page}/save", prices="a: {b").json()["fields"]["prices"]
+    submit(page, f"{page}/save", prices=typed)
+
+    assert Provider.objects.get().prices == {"qwen3:8b": {"input": "0.5", "output": "2"}}
 
 
 def test_every_policy_has_a_form_that_stores_only_what_was_changed(dashboard, submit):

@@ -2,6 +2,7 @@ import html
 import re
 
 import pytest
+from django.template import Context, Template
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -9,6 +10,8 @@ from agents.models import Run, TranscriptEntry
 from missioncontrol.pages.diffs import parse_patch, render_lines
 from missioncontrol.pages.highlighting import highlight_lines, lexer_for_file
 from missioncontrol.pages.markdown import render_markdown
+from missioncontrol.pages.tags import HAPPENINGS
+from notifications.kinds import Kind
 from tests.factories import fresh, make_agent, make_project, make_task
 from tests.scene import add_run
 
@@ -102,3 +105,16 @@ def test_text_that_is_still_streaming_is_sent_again_with_its_continuation(dashbo
 
     (rest,) = pieces
     assert "<strong>Half done</strong>" in rest
+
+
+def test_every_kind_of_event_has_an_icon():
+    assert not [kind for kind in Kind if kind.rpartition("_")[2] not in HAPPENINGS]
+
+
+def test_an_agents_request_is_shown_whole_as_text_with_links_to_rows():
+    given = {"task": 4, "mission": "<b>x</b>", "agent": True, "steps": ["One"]}
+
+    shown = Template("{% arguments given %}").render(Context({"given": given}))
+
+    assert re.findall('href="(.*?)"', shown) == ["/tasks/4"]
+    assert "&lt;b&gt;x" in shown and "One" in shown

@@ -63,6 +63,7 @@ function finish(scope, xhr) {
 
 document.addEventListener("htmx:configRequest", ({ detail }) => {
   detail.headers["X-CSRFToken"] = document.cookie.match(/missioncontrol_csrf=(\w+)/)?.[1];
+  if (detail.elt.dataset.asks) detail.parameters.note = document.getElementById("confirm-note").value;
 });
 
 document.addEventListener("htmx:confirm", (event) => {
@@ -73,6 +74,9 @@ document.addEventListener("htmx:confirm", (event) => {
   const dialog = document.getElementById("confirm");
   dialog.querySelector("p").textContent = question;
   dialog.querySelector("[value=yes]").textContent = elt.matches("button") ? elt.ariaLabel ?? elt.textContent : "Go ahead";
+  dialog.querySelector(".field").hidden = !elt.dataset.asks;
+  dialog.querySelector("label").textContent = elt.dataset.asks ?? "";
+  dialog.querySelector("form").reset();
   dialog.returnValue = "";
   dialog.onclose = () => dialog.returnValue === "yes" && issueRequest(true);
   dialog.showModal();
