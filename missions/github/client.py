@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import quote, urlencode
 
@@ -16,6 +17,8 @@ from missions.github import shapes
 from missions.github.address import Address, explain_missing_token
 
 if TYPE_CHECKING:
+    import ssl
+
     import httpx2
 
 # The one version that github.com and every supported Enterprise Server share. Later ones drop `merge_commit_sha`.
@@ -46,8 +49,16 @@ class RateLimited(MustWait):
 def connect(address: Address) -> Iterator["GitHub"]:
     import httpx2
 
-    with httpx2.Client(headers=HEADERS, timeout=30) as http:
+    with httpx2.Client(headers=HEADERS, timeout=30, verify=_load_certificates()) as http:
         yield GitHub(address, http)
+
+
+@cache
+def _load_certificates() -> "ssl.SSLContext":
+    """Once, as it takes longer than the rest of a look at a quiet pull request."""
+    import httpx2
+
+    return httpx2.create_ssl_context()
 
 
 class GitHub:
