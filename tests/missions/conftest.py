@@ -1,9 +1,20 @@
+from datetime import timedelta
+
 import pytest
 
 from agents.runs import hosts
 from agents.runs.leases import this_host
 from missioncontrol.celery import app
 from missioncontrol.home import Home
+from missions.git.command import SETTINGS
+
+
+@pytest.fixture(autouse=True)
+def no_waiting(monkeypatch):
+    """Only a power cut would miss the flushes to disk, and a job that is sent again too early does no harm."""
+    monkeypatch.setattr("os.fsync", lambda _: None)
+    monkeypatch.setitem(SETTINGS, "core.fsync", "none")
+    monkeypatch.setattr("missions.pipeline.sweep.LOST_AFTER", timedelta(seconds=0.1))
 
 
 @pytest.fixture

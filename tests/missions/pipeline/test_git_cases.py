@@ -1,5 +1,7 @@
 """Tasks against a repository that people keep using."""
 
+from contextlib import contextmanager
+
 import pytest
 
 from agents.models import Project, Run
@@ -12,6 +14,7 @@ from tests.factories import fresh, make_agent, make_project, make_provider, make
 from tests.repositories import Repository
 
 OWN_FILE = 'echo "$MISSIONCONTROL_TASK_ID" > "task-$MISSIONCONTROL_TASK_ID.txt"'
+PAUSES_BEFORE_LANDING = "case $PWD in */merge-*) touch ~/paused; while test -e ~/paused; do sleep 0.02; done;; esac"
 LINES = "".join(f"line {number}\n" for number in range(20))
 
 
@@ -22,6 +25,14 @@ def awaiting_review(workers, repository, command, **project_fields):
     workers.drain()
     assert fresh(task).status == "in_review"
     return task
+
+
+@contextmanager
+def during_the_landing_check(workers, task):
+    paused = clone_of(task.project).folder / "slots/merge-1/home/paused"
+    workers.until(paused.exists)
+    yield
+    paused.unlink()
 
 
 def last_prompt(task):
@@ -150,12 +161,12 @@ def test_a_task_that_is_cancelled_after_approval_does_not_land(workers, reposito
 
 
 def test_a_task_that_is_cancelled_during_its_landing_check_does_not_land(workers, repository):
-    task = awaiting_review(workers, repository, OWN_FILE, check_command="touch ~/started; sleep 1")
+    task = awaiting_review(workers, repository, OWN_FILE, check_command=PAUSES_BEFORE_LANDING)
     tip = repository.tip()
 
     approve_task(task.pk, by=OPERATOR)
-    workers.until(lambda: list(clone_of(task.project).folder.glob("slots/merge-1/home/started")))
-    cancel_task(task.pk, by=OPERATOR)
+    with during_the_landing_check(workers, task):
+        cancel_task(task.pk, by=OPERATOR)
     workers.drain()
 
     assert (fresh(task).status, repository.tip()) == ("cancelled", tip)
@@ -180,6 +191,17 @@ def test_success_with_an_empty_diff_is_not_done(workers, repository):
 
     assert (fresh(task).status, task.attempts.count()) == ("failed", 3)
     assert "no file differs" in fresh(task).why_waiting
+
+
+def test_an_agent_cannot_mark_its_task_done(workers, repository, api):
+    task = awaiting_review(workers, repository, OWN_FILE)
+    as_author = api.using(api.post(f"/api/agents/{fresh(task).author_id}/tokens")["token"])
+
+    edited = as_author.send("patch", f"/api/tasks/{task.pk}", status="done")
+    approved = as_author.send("post", f"/api/tasks/{task.pk}/approve")
+    workers.drain()
+
+    assert (edited.status_code, approved.status_code, fresh(task).status) == (403, 403, "in_review")
 
 
 def test_a_command_cannot_write_to_the_operators_checkout(workers, repository):
@@ -289,11 +311,11 @@ def test_a_revert_lands_through_the_queue_without_a_run_and_keeps_later_work(wor
 
 
 def test_a_check_that_is_tightened_during_the_landing_check_still_applies(workers, repository):
-    task = awaiting_review(workers, repository, OWN_FILE, check_command="touch ~/started; sleep 1")
+    task = awaiting_review(workers, repository, OWN_FILE, check_command=PAUSES_BEFORE_LANDING)
     approve_task(task.pk, by=OPERATOR)
-    workers.until(lambda: list(clone_of(task.project).folder.glob("slots/merge-1/home/started")))
 
-    Project.objects.update(check_command="! ls task-*")
+    with during_the_landing_check(workers, task):
+        Project.objects.update(check_command="! ls task-*")
     workers.drain()
 
     assert len(repository.log()) == 1
