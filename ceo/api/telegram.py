@@ -1,10 +1,6 @@
-"""The Telegram bot's token, pairing and muting, and the briefings."""
-
-from typing import Annotated
+"""The Telegram bot's token, pairing and muting."""
 
 from django.db import transaction
-from django.db.models import F, TextField, Value
-from django.db.models.functions import Coalesce
 from drf_spectacular.utils import extend_schema
 from pydantic import AwareDatetime, Field
 from rest_framework import serializers
@@ -12,11 +8,9 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from ceo.briefings import write_briefing
-from ceo.models import Briefing
 from ceo.telegram import link
-from missioncontrol.rest.resources import Resource, Shape, actor_of
-from missioncontrol.validation import AnyCase, Input, parse
+from missioncontrol.rest.resources import actor_of
+from missioncontrol.validation import Input, parse
 from notifications import outbox
 
 
@@ -74,27 +68,3 @@ def pairing(request: Request) -> Response:
         return Response(vars(link.start_pairing(by=actor_of(request))), 201)
     link.unpair(by=actor_of(request))
     return Response(status=204)
-
-
-class NewBriefing(Input):
-    kind: Annotated[Briefing.Kind, AnyCase]
-
-
-class BriefingSerializer(Shape):
-    voiced = serializers.CharField(read_only=True, help_text="The same in the CEO's voice, once there is one.")
-
-    class Meta:
-        model = Briefing
-        fields = ["id", "kind", "text", "voiced", "created_at"]
-
-
-class Briefings(Resource):
-    queryset = Briefing.objects.all()
-    serializer_class = BriefingSerializer
-    filterset_fields = ["kind"]
-    computed = {"voiced": Coalesce(F("rewrite__text"), Value(""), output_field=TextField())}
-
-    @extend_schema(request=NewBriefing, responses={201: BriefingSerializer})
-    def create(self, request: Request) -> Response:
-        """Write one now."""
-        return self.answer(write_briefing(parse(NewBriefing, request.data).kind), 201)

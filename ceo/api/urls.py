@@ -1,7 +1,8 @@
 from django.urls import path
 
+from ceo.api.briefings import Briefings
 from ceo.api.overview import overview
-from ceo.api.telegram import Briefings, pairing, telegram
+from ceo.api.telegram import pairing, telegram
 from missioncontrol.rest.resources import routes
 
 urlpatterns = [
