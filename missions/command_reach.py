@@ -66,7 +66,7 @@ class Reach:
                 self.scripts |= {_locate(folder, f"{module}{ending}") for ending in (".py", "/__main__.py")}
             elif program in NODE_MANAGERS or program in {"run-s", "run-p", "npm-run-all"}:
                 self._follow_node_scripts(words[position + 1 :], folder)
-            elif program == "make":
+            elif word == "make":
                 self._follow_make(words[position + 1 :], folder)
             elif direct or not TEST_FILE.search(word) or word.endswith(".sh"):
                 self._follow_script(_locate(folder, word), folder, is_path="/" in word or position > 0)

@@ -38,11 +38,11 @@ def test_ci_instructions_runner_settings_and_the_projects_own_patterns_are_prote
 
 
 def test_scripts_that_the_commands_run_are_protected_but_their_arguments_are_not(change):
-    guarded = {"ci/all", "ci/inner.sh", "web/lint.js", "setup.sh", "pytest.py", "strict.ini", "Makefile"}
+    guarded = {"ci/all", "ci/inner.sh", "web/lint.js", "setup.sh", "pytest.py", "strict.ini", "Makefile", "ci/make"}
     ordinary = {"tests/test_a.py", "requirements.txt", "app.py"}
     edit = change({"ci/all": "#!/bin/sh\nbash -e ci/inner.sh\n"}, dict.fromkeys(guarded | ordinary, "x"))
     check = "A=1 ./ci/all app.py; python3 -m pytest -c strict.ini tests/test_a.py && make x && cd web && node lint.js"
-    assert protected(*edit, check, "pip install -r requirements.txt && bash -c 'sh setup.sh'") == guarded
+    assert protected(*edit, check, "pip install -r requirements.txt && bash -c 'sh setup.sh'; ci/make") == guarded
 
 
 MAKEFILE = """PYTHON ?= python3
