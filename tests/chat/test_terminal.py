@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 
+import psutil
 import pytest
 from django.conf import settings
 
@@ -15,8 +16,10 @@ from agents.models import AdminRequest
 from chat.models import Conversation, Delivery, Message
 from missioncontrol import limits
 from tests.fakes.model_server import call, fail, hang, say
+from tests.system.instance import wait_for
 
 PROMPT = "> "
+STYLING = re.compile(rb"\x1b\[[?\d;]*[a-zA-Z]|\r")
 
 
 class Terminal:
@@ -36,6 +39,8 @@ class Terminal:
         self.type(f"\x1b[200~{text}\x1b[201~\n")
 
     def interrupt(self):
+        """Once it waits, since Python's `input` notices a signal that comes while it echoes only at the next key."""
+        wait_for(lambda: psutil.Process(self.process.pid).status() == psutil.STATUS_SLEEPING)
         self.process.send_signal(signal.SIGINT)
 
     def read_to(self, text):
@@ -43,11 +48,11 @@ class Terminal:
         while text.encode() not in self._unread:
             assert select.select([self._keyboard], [], [], 60)[0], self._unread
             try:
-                self._unread += os.read(self._keyboard, 65536)
+                self._unread = STYLING.sub(b"", self._unread + os.read(self._keyboard, 65536))
             except OSError:
                 pytest.fail(f"It ended after {self._unread!r}")
         shown, _, self._unread = self._unread.partition(text.encode())
-        return re.sub(r"\x1b\[[?\d;]*[a-zA-Z]|\r", "", shown.decode(errors="replace")) + text
+        return shown.decode() + text
 
     def close(self):
         self.process.kill()
