@@ -40,6 +40,12 @@ class Policy(Input):
         stored = run_sql('SELECT "values" FROM agents_policy WHERE name = %s', cls.name)
         return cls.model_validate(json.loads(stored[0][0]) if stored else {})
 
+    @classmethod
+    def lock(cls) -> Self:
+        """The current values, which nobody else changes until this transaction ends."""
+        lock_until_commit(f"policy:{cls.name}")
+        return cls.current()
+
     def apply(self) -> None:
         """Bring rows that depend on these values into line, in the transaction that changes them."""
 
@@ -51,7 +57,7 @@ PolicyT = TypeVar("PolicyT", bound=Policy)
 def change_policy(shape: type[PolicyT], changes: dict[str, Any], *, by: Actor) -> PolicyT:
     if by.is_agent:
         raise Forbidden("Only the operator changes policies.")
-    lock_until_commit(f"policy:{shape.name}")
+    shape.lock()
     row, _ = models.Policy.objects.get_or_create(name=shape.name)
     policy = parse(shape, row.values | changes)
     row.values = policy.model_dump(mode="json", exclude_unset=True)

@@ -99,7 +99,7 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
 @action
 def save(request: HttpRequest, pk: int | None = None) -> Go:
     form = AgentForm(request.POST, instance=_find(pk))
-    agent = save_agent(form.instance, projects=valid(form)["projects"], by=OPERATOR)
+    agent = save_agent(form.instance, projects=valid(form).get("projects"), by=OPERATOR)
     return Go(reverse("agent", args=[agent.pk]), f"Saved {agent}.")
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from django import forms
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
@@ -53,8 +54,9 @@ def permissions(request: HttpRequest) -> HttpResponse:
 
 
 @action
+@transaction.atomic
 def grant(request: HttpRequest) -> str:
-    policy, role = Permissions.current(), request.POST.get("role", "").lower()
+    policy, role = Permissions.lock(), request.POST.get("role", "").lower()
     own = policy.roles.get(role, {}) if role else policy.default
     grants = override(own, request)
     change_policy(Permissions, {"roles": {**policy.roles, role: grants}} if role else {"default": grants}, by=OPERATOR)

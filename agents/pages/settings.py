@@ -100,13 +100,12 @@ def policy(request: HttpRequest, name: str) -> HttpResponse:
 
 
 @action
-def save_policy(request: HttpRequest, name: str) -> str:
+def save_policy(request: HttpRequest, name: str) -> str | Go:
     shape = _find_policy(name)
-    valid(form := ShapeForm(shape.current(), request.POST))
-    if not (changes := form.changes()):
+    if not (changes := ShapeForm(shape.current(), request.POST).changes()):
         return "Nothing has changed."
     change_policy(shape, changes, by=OPERATOR)
-    return "Saved."
+    return Go(reverse("policy", args=[name]), "Saved.")
 
 
 @page

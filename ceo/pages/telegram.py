@@ -1,3 +1,4 @@
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
@@ -72,9 +73,10 @@ def unmute(request: HttpRequest) -> str:
 
 
 @action
+@transaction.atomic
 def set_tier(request: HttpRequest) -> str:
     placing = posted(request, Placing)
-    wanted = Notifications.current().tiers | {placing.kind: placing.tier}
+    wanted = Notifications.lock().tiers | {placing.kind: placing.tier}
     change_policy(
         Notifications, {"tiers": {kind: tier for kind, tier in wanted.items() if tier != TIERS[kind]}}, by=OPERATOR
     )

@@ -15,6 +15,7 @@ from django.utils.text import capfirst
 from pydantic.fields import FieldInfo
 
 from missioncontrol.crypto import EncryptedJSONField, EncryptedTextField
+from missioncontrol.pages.doors import valid
 from missioncontrol.plain_yaml import dump_yaml, load_yaml
 
 UNITS = {"usd": "dollars", "url": "URL", "api": "API", "mcp": "MCP", "github": "GitHub"}
@@ -70,9 +71,6 @@ class Structure(forms.CharField):
             raise forms.ValidationError(f"Write {wanted}.")
         return structure
 
-    def has_changed(self, initial: Any, data: Any) -> bool:
-        return (data or "").strip().splitlines() != self.prepare_value(initial).strip().splitlines()
-
 
 def field_for_column(column: "models.Field[Any, Any]", **options: Any) -> forms.Field | None:
     wording: dict[str, Any] = {"label": label_of(column.name), "help_text": column.help_text} | options
@@ -96,7 +94,20 @@ def field_for_column(column: "models.Field[Any, Any]", **options: Any) -> forms.
     return column.formfield(**wording)
 
 
-class RowForm(forms.ModelForm):
+class Editing(forms.BaseForm):
+    """Each field comes back with the value that it was shown with, so a form left open undoes no later change."""
+
+    def __getitem__(self, name: str) -> forms.BoundField:
+        bound = super().__getitem__(name)
+        bound.field.show_hidden_initial = not isinstance(bound.field, Secret)
+        return bound
+
+    def changes(self) -> dict[str, Any]:
+        """The values that the operator changed. Mistakes are raised."""
+        return {name: value for name, value in valid(self).items() if name in self.changed_data}
+
+
+class RowForm(Editing, forms.ModelForm):
     """`layout` names sections, whose rows name fields. Fields that it leaves out follow under "More".
 
     A stored secret is never sent to the browser: left blank it stays, and a box beside it removes it.
@@ -117,13 +128,10 @@ class RowForm(forms.ModelForm):
                 self.fields[f"{name}_removed"] = forms.BooleanField(label="Remove the stored one", required=False)
 
     def clean(self) -> dict[str, Any]:
-        given = self.cleaned_data
-        for name in self.secrets:
-            given[name] = given.get(name) or ("" if given.get(f"{name}_removed") else getattr(self.instance, name))
-        for name, field in self.fields.items():
-            if isinstance(field, Structure) and name in given and name not in self.changed_data:
-                given[name] = getattr(self.instance, name)  # Or its numbers would turn into text.
-        return given
+        if self.instance.pk is None:
+            return self.cleaned_data
+        given = {name: value for name, value in self.cleaned_data.items() if name in self.changed_data}
+        return {name: "" for name in self.secrets if given.get(f"{name}_removed")} | given
 
     def sections(self) -> Iterator[tuple[str, list[list[forms.BoundField]]]]:
         left = dict.fromkeys(self.fields)
@@ -140,21 +148,16 @@ class RowForm(forms.ModelForm):
                 yield row
 
 
-class ShapeForm(forms.Form):
+class ShapeForm(Editing, forms.Form):
     """The fields of a pydantic object. Only its shape checks the values. Mappings have pages of their own."""
 
     def __init__(self, current: pydantic.BaseModel, data: Any = None) -> None:
-        values = current.model_dump(mode="json")
-        numbers = {name: str(value) for name, value in values.items() if type(value) in (int, float)}
-        super().__init__(data, initial=values | numbers)  # As text, or each would count as changed.
+        super().__init__(data, initial=current.model_dump(mode="json"))
         for name, info in type(current).model_fields.items():
             if get_origin(info.annotation) is dict:
                 continue
             self.fields[name] = field = _field_for_annotation(info)
             field.label, field.help_text = info.title or label_of(name), info.description or ""
-
-    def changes(self) -> dict[str, Any]:
-        return {name: self.cleaned_data[name] for name in self.changed_data}
 
 
 def _field_for_annotation(info: FieldInfo) -> forms.Field:

@@ -7,7 +7,7 @@ from django.urls import reverse
 from missioncontrol import limits
 from missioncontrol.actor import OPERATOR
 from missioncontrol.pages.doors import Go, action, note_of, page, valid
-from missioncontrol.pages.forms import Lines, plain_number
+from missioncontrol.pages.forms import Editing, Lines, plain_number
 from missioncontrol.pages.paging import page_of
 from missioncontrol.validation import parse
 from missions.models import Mission, Step, Task
@@ -39,7 +39,7 @@ class MissionFilter(forms.Form):
     project = forms.IntegerField(required=False)
 
 
-class EditForm(forms.Form):
+class MissionForm(forms.Form):
     title = forms.CharField(max_length=limits.TITLE, widget=forms.TextInput({"autofocus": True, "autocomplete": "off"}))
     description = forms.CharField(
         required=False, widget=forms.Textarea({"rows": 6}), help_text="Markdown. The author of every step reads it."
@@ -47,7 +47,11 @@ class EditForm(forms.Form):
     max_usd = forms.DecimalField(label="Cap in dollars", required=False, min_value=0)
 
 
-class NewForm(EditForm):
+class EditForm(Editing, MissionForm):
+    pass
+
+
+class NewForm(MissionForm):
     project = choose_project()
     steps = Lines(
         required=False,
@@ -111,7 +115,7 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
 
 @action
 def save(request: HttpRequest, pk: int) -> Go:
-    edit_mission(pk, parse(MissionChanges, valid(EditForm(request.POST))), by=OPERATOR)
+    edit_mission(pk, parse(MissionChanges, EditForm(request.POST).changes()), by=OPERATOR)
     return Go(reverse("mission", args=[pk]), f"Saved mission {pk}.")
 
 

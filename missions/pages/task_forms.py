@@ -12,6 +12,7 @@ from agents.models import Agent, Project
 from missioncontrol import limits
 from missioncontrol.actor import OPERATOR
 from missioncontrol.pages.doors import Go, action, page, valid
+from missioncontrol.pages.forms import Editing, plain_number
 from missioncontrol.validation import parse
 from missions.models import Task
 from missions.tasks.decisions import TaskChanges, edit_task
@@ -28,7 +29,7 @@ def _list_assignees() -> list[tuple[Any, str]]:
     return [("", "Any free agent"), *Agent.objects.order_by("name").values_list("pk", "name")]
 
 
-class EditForm(forms.Form):
+class TaskForm(forms.Form):
     title = forms.CharField(max_length=limits.TITLE, widget=forms.TextInput({"autofocus": True, "autocomplete": "off"}))
     description = forms.CharField(
         required=False, widget=forms.Textarea({"rows": 8}), help_text="Markdown. Say what to change, and why."
@@ -48,7 +49,11 @@ class EditForm(forms.Form):
         return [tag.strip() for tag in self.cleaned_data["tags"].split(",") if tag.strip()]
 
 
-class NewForm(EditForm):
+class EditForm(Editing, TaskForm):
+    pass
+
+
+class NewForm(TaskForm):
     project = choose_project()
     kind = forms.ChoiceField(choices=[(Task.Kind.CODE, "A commit"), (Task.Kind.RESEARCH, "A report")], label="Ends in")
     depends_on = forms.RegexField(r"^[#0-9,\s]*$", label="Waits for", required=False, help_text="Task numbers: 12, 15.")
@@ -72,21 +77,12 @@ def create(request: HttpRequest) -> Go:
 @page
 def edit(request: HttpRequest, pk: int) -> HttpResponse:
     task = Task.objects.select_related("budget").get(pk=pk)
-    cap = task.budget.usd_limit
-    shown = _values_of(task) | {
-        "tags": ", ".join(task.tags),
-        "max_usd": None if cap is None else f"{cap.normalize():f}",
-    }
+    shown = vars(task) | {"assignee": task.assignee_id, "tags": ", ".join(task.tags)}
+    shown["max_usd"] = plain_number(task.budget.usd_limit)
     return render(request, "missions/task_form.html", {"task": task, "form": EditForm(initial=shown)})
 
 
 @action
 def save(request: HttpRequest, pk: int) -> Go:
-    before, after = _values_of(Task.objects.get(pk=pk)), parse(TaskChanges, valid(EditForm(request.POST)))
-    edit_task(pk, TaskChanges(**{name: value for name, value in after if value != before[name]}), by=OPERATOR)
+    edit_task(pk, parse(TaskChanges, EditForm(request.POST).changes()), by=OPERATOR)
     return Go(reverse("task", args=[pk]), f"Saved task {pk}.")
-
-
-def _values_of(task: Task) -> dict[str, Any]:
-    plain = {name: getattr(task, name) for name in ("title", "description", "objective", "priority", "tags")}
-    return plain | {"assignee": task.assignee_id, "max_usd": task.budget.usd_limit}

@@ -3,6 +3,7 @@ import re
 from playwright.sync_api import expect
 
 from agents.models import Guidance, Memory
+from agents.money.budgets import ExecutionLimits
 from agents.runs.pause import stop_all
 from missioncontrol.actor import OPERATOR
 from missions.models import Task
@@ -82,6 +83,21 @@ def test_a_refusal_is_shown_at_its_field_and_nothing_typed_is_lost(page, reposit
     page.get_by_role("button", name="Add task").dblclick()
     expect(page.get_by_role("status")).to_contain_text("Added task")
     assert Task.objects.count() == 2
+
+
+def test_a_setting_can_be_changed_and_changed_back_and_an_edit_names_only_its_field(page, repository):
+    open_live(page, "/settings/policies/execution_limits")
+    for attempts in (5, 3):
+        page.get_by_label("Max attempts").fill(str(attempts))
+        with page.expect_navigation():
+            page.get_by_role("button", name="Save").click()
+        assert ExecutionLimits.current().model_dump(exclude_unset=True) == {"max_attempts": attempts}
+
+    task = make_task(make_project(repository), description="One\n\nTwo\n", tags=["a", "b"], max_usd=10)
+    open_live(page, f"/tasks/{task.pk}/edit")
+    page.get_by_label("Priority").select_option("high")
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator("#timeline")).to_contain_text("edited: priority.")
 
 
 def test_an_option_answers_an_assignee_is_chosen_and_cancelling_asks_first(page, workers, repository):

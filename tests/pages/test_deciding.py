@@ -100,7 +100,8 @@ def test_a_task_that_its_own_cap_blocked_goes_on_when_that_is_raised(dashboard, 
 
 def test_editing_changes_only_what_was_changed_and_can_lift_the_cap(dashboard, workers, repository):
     task = make_task(make_project(repository), "Old", description="One\nTwo", tags=["a", "b"], max_usd=10)
-    form = {"title": "New", "description": "One\r\nTwo", "priority": "medium", "tags": "a, b", "max_usd": ""}
+    shown = {"title": "Old", "description": "One\r\nTwo", "priority": "medium", "tags": "a, b", "max_usd": "10"}
+    form = {f"initial-{name}": value for name, value in shown.items()} | shown | {"title": "New", "max_usd": ""}
 
     assert dashboard.post(f"/tasks/{task.pk}/save", form).json()["go"] == f"/tasks/{task.pk}"
 

@@ -118,7 +118,8 @@ def test_prices_are_typed_as_yaml_or_json(submit, workers, model_server, typed):
 def test_every_policy_has_a_form_that_stores_only_what_was_changed(dashboard, submit):
     for name in POLICIES.keys() - {"permissions"}:
         page = f"/settings/policies/{name}"
-        assert Filled(dashboard.get(page)).values.keys() <= POLICIES[name].model_fields.keys()
+        sent = {field.removeprefix("initial-") for field in Filled(dashboard.get(page)).values}
+        assert sent <= POLICIES[name].model_fields.keys()
         assert submit(page, f"{page}/save").json() == {"detail": "Nothing has changed."}, name
 
     page = "/settings/policies/execution_limits"
@@ -128,6 +129,24 @@ def test_every_policy_has_a_form_that_stores_only_what_was_changed(dashboard, su
     submit(page, f"{page}/save", max_daily_usd="", max_task_usd="")
     assert ExecutionLimits.current().model_dump() == ExecutionLimits().model_dump()
     assert dashboard.post("/settings/policies/pause/save", {"stopped": "on"}).status_code == 404
+
+
+def test_a_form_left_open_changes_only_what_was_typed_into_it(dashboard, api, project):
+    agent, task = make_agent(project), make_task(project)
+    mission = propose_mission(NewMission(project=project.pk, title="Tidy", steps=["Sweep"]), by=OPERATOR)
+    for path, page, elsewhere, typed in [
+        (f"projects/{project.pk}", "/{}/edit", {"check_timeout_seconds": 77}, {"brief": "Small steps."}),
+        (f"agents/{agent.pk}", "/{}/edit", {"projects": []}, {"role": "tester"}),
+        (f"tasks/{task.pk}", "/{}/edit", {"priority": "urgent"}, {"description": "Soon."}),
+        (f"missions/{mission.pk}", "/{}/edit", {"title": "Tidy up"}, {"description": "Soon."}),
+        ("policies/execution_limits", "/settings/{}", {"max_attempts": 7}, {"max_daily_usd": "25"}),
+    ]:
+        shown = Filled(dashboard.get(page := page.format(path))).values
+        api.patch(f"/api/{path}", **elsewhere)
+
+        assert dashboard.post(f"{page.removesuffix('/edit')}/save", shown | typed).status_code == 200
+
+        assert api.get(f"/api/{path}").items() >= (elsewhere | typed).items()
 
 
 def test_a_new_agent_is_refused_with_the_field_at_fault(submit, workers):
