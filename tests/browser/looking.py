@@ -5,6 +5,8 @@ from playwright.sync_api import expect
 
 WIDE = {"width": 1360, "height": 860}
 PHONE = {"width": 390, "height": 800}
+# To preload style sheets, axe would add inline styles, which the content security policy reports.
+AXE_OPTIONS = {"resultTypes": ["violations"], "preload": False}
 
 
 def open_live(page, path):
@@ -16,7 +18,7 @@ def open_live(page, path):
 
 def serious_violations(page):
     """What axe finds, as rule and element."""
-    found = Axe().run(page, options={"resultTypes": ["violations"]}).response["violations"]
+    found = Axe().run(page, options=AXE_OPTIONS).response["violations"]
     return [
         (rule["id"], node["html"])
         for rule in found
