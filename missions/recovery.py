@@ -1,6 +1,5 @@
 """What the operator can do with the remains of a task's failed or crashed run."""
 
-import uuid
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
@@ -19,6 +18,7 @@ from missioncontrol.wording import word
 from missions.git import Clone, GitError
 from missions.git.store import COMMITTER
 from missions.models import Task
+from missions.pipeline.task_refs import keep_for_task
 from missions.pipeline.workspace import clone_of
 from missions.tasks.decisions import retry_task
 from missions.tasks.factory import require_on_project
@@ -57,7 +57,8 @@ def keep_files(case_id: int, paths: Collection[str], *, note: str = "", by: Acto
         discarded, work = files - set(paths), ""
         current = clone.changes(task.base_commit, task.work_commit) if task.work_commit else []
         if kept := {change.path for change in current} - discarded:
-            work = _save(clone, task, clone.keep_paths(task.base_commit, task.work_commit, kept))
+            work = clone.keep_paths(task.base_commit, task.work_commit, kept)
+            keep_for_task(clone, task.pk, work)
     with transaction.atomic():
         locked = _replace_work(task, task.base_commit, work, [path for path in task.conflicts if path in kept])
         if discarded:
@@ -81,7 +82,7 @@ def attach_remains(case_id: int, task_id: int, *, note: str = "", by: Actor) -> 
                 replayed = clone.replay(base, commit, work)
                 work = clone.commit(replayed.tree, tip, f"Attach {case}", COMMITTER)
                 conflicts.update(replayed.conflicts)
-        _save(clone, target, work)
+        keep_for_task(clone, target.pk, work)
     with transaction.atomic():
         # Whoever wrote the remains must not review them under another task's name.
         target = _replace_work(target, tip, work, sorted(conflicts), contributors=source.contributor_ids)
@@ -120,11 +121,6 @@ def _clone_for(task: Task) -> Iterator[Clone]:
         yield clone_of(task.project)
     except GitError as error:
         raise Refused(f"The work of task {task.pk} was not changed. {error}", gate="git") from None
-
-
-def _save(clone: Clone, task: Task, commit: str) -> str:
-    clone.keep(f"refs/tasks/{task.pk}/recovered-{uuid.uuid4().hex[:8]}", commit)
-    return commit
 
 
 def _replace_work(seen: Task, base: str, work: str, conflicts: list[str], contributors: Collection[int] = ()) -> Task:

@@ -10,6 +10,7 @@ from agents.runs.leases import hold_lease
 from missions.git import Clone
 from missions.models import Check, Task
 from missions.pipeline.branch_health import fail_alike, failure_of_branch, last_green, wait_for_repair
+from missions.pipeline.task_refs import keep_for_task
 from missions.pipeline.workspace import Workspace, author_workspace, describe_failure, describe_fault
 from missions.protection import protected_changes
 from missions.tasks.approval import seek_approval
@@ -59,7 +60,7 @@ def _catch_up(task: Task, workspace: Workspace) -> bool:
                 turn_away(locked, replayed.conflicts)
         return False
     commit = clone.commit(replayed.tree, tip, "Snapshot", task.created_by)
-    clone.keep(f"refs/tasks/{task.pk}/{commit}", commit)
+    keep_for_task(clone, task.pk, commit)
     with workspace.hold.fenced():
         unchanged = Task.objects.filter(pk=task.pk, status=Status.CHECKING, work_commit=task.work_commit)
         unchanged.update(base_commit=tip, work_commit=commit)

@@ -19,6 +19,7 @@ from missions.git.command import TIME_LIMIT
 from missions.git.store import COMMITTER, OBJECT_ID
 from missions.models import Attempt
 from missions.pipeline.sharing import drop_bundle
+from missions.pipeline.task_refs import TASK_REFS
 from missions.pipeline.workspace import Workspace
 
 # Takes the paths to leave out. Like a final snapshot, it skips folders that are tagged as caches.
@@ -38,7 +39,7 @@ logger = logging.getLogger(__name__)
 
 def ref_of(attempt: Attempt, workspace: Workspace) -> str:
     # Named for the holder too, so that a worker that has lost its lease cannot replace its successor's snapshot.
-    return f"refs/tasks/{attempt.task_id}/{attempt.number}-{workspace.hold.id.hex[:8]}"
+    return f"{TASK_REFS}/{attempt.task_id}/{attempt.number}-{workspace.hold.id.hex[:8]}"
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from django.utils import timezone
 from agents.runs.leases import Hold
 from missions.git import BranchMoved, Clone, GitError, Rejected
 from missions.models import Merge, Task
+from missions.pipeline.task_refs import drop_task_refs
 from missions.tasks.states import Status, block, close, locking, tell
 from notifications.kinds import Kind
 
@@ -67,7 +68,7 @@ def finish_landing(merge: Merge, clone: Clone, hold: Hold) -> bool:
             close(task, Status.DONE)
             tell(Kind.TASK_COMPLETED, task, f"landed as {task.merged_commit[:10]}.", commit=task.merged_commit)
     for task in tasks:
-        clone.drop_refs(f"refs/tasks/{task.pk}")
+        drop_task_refs(clone, task.pk)
     return True
 
 

@@ -16,6 +16,7 @@ from missions import dry_runs
 from missions.models import Attempt, DryRun, Review, Task
 from missions.models.tasks import LANDED
 from missions.pipeline import branch_health, merge_queue
+from missions.pipeline.task_refs import drop_task_refs, list_kept_tasks
 from missions.pipeline.workspace import clone_of, unsaved_slots
 from missions.tasks.states import Status
 
@@ -94,9 +95,8 @@ def tidy_clones() -> None:
     for project in projects.exclude(pk__in=ON_A_PATH) if settings.JOINED else projects:
         if not (clone := clone_of(project)).folder.exists():
             continue
-        kept = [int(path.name) for path in clone.git_dir.glob("refs/tasks/*") if path.name.isdigit()]
-        for task_id in project.tasks.filter(LANDED, pk__in=kept).values_list("pk", flat=True):
-            clone.drop_refs(f"refs/tasks/{task_id}")  # Another host landed it.
+        for task_id in project.tasks.filter(LANDED, pk__in=list_kept_tasks(clone)).values_list("pk", flat=True):
+            drop_task_refs(clone, task_id)  # Another host landed it.
         clone.trim_slots(KEPT_SLOTS, unsaved_slots(project))
         if not project.tasks.filter(status__in=[Status.RUNNING, Status.CHECKING, Status.MERGING]).exists():
             clone.collect_garbage()

@@ -18,6 +18,7 @@ from missions.github.address import address_of
 from missions.github.client import GitHub, RateLimited, connect
 from missions.github.shapes import Pull
 from missions.models import Handover, Task
+from missions.pipeline.task_refs import drop_task_refs, keep_for_task
 from missions.pipeline.workspace import clone_of, describe_fault
 from missions.remotes import outcomes
 from missions.remotes.description import describe_pull
@@ -110,7 +111,7 @@ class Follower:
         with self._locked() as (task, row):
             outcomes.clear_trouble(task, row)
             outcomes.record_merge(task, row, start, merged)
-        self._clone.drop_refs(f"refs/tasks/{task.pk}")
+        drop_task_refs(self._clone, task.pk)
 
     def _record_closing(self) -> None:
         with self._locked() as (task, row):
@@ -133,7 +134,7 @@ class Follower:
                 self._record_closing()
             else:
                 if head != handover.head:  # After a squash, only this can tell that the deleted branch was merged.
-                    clone.keep(f"refs/tasks/{self._task.pk}/{head}", head)
+                    keep_for_task(clone, self._task.pk, head)
                 with self._locked() as (_, row):
                     row.head, row.searched_to, row.problem = head, tip, ""
 
@@ -187,7 +188,7 @@ class Follower:
         # For a moment after a push, GitHub still reports on the commit before it.
         if objections and branches.fetch_branch(clone, handover.branch) == head:
             base = branches.fork_point(clone, head, clone.tip())
-            clone.keep(f"refs/tasks/{self._task.pk}/{head}", head)
+            keep_for_task(clone, self._task.pk, head)
         with self._locked() as (task, row):
             if github.answers != row.answers:
                 row.answers, row.active_at = github.answers, timezone.now()

@@ -10,6 +10,7 @@ from missions.git.store import COMMITTER
 from missions.github.markup import neutralise
 from missions.models import Handover, Task
 from missions.pipeline.landing import Candidate, lock_unchanged
+from missions.pipeline.task_refs import keep_for_task
 from missions.tasks.states import Awaiting, Status, look_at_handover, move, send_back_conflict
 
 OPEN = Handover.objects.filter(status=Handover.Status.OPEN)
@@ -47,7 +48,7 @@ def build_offer(hold: Hold, clone: Clone, candidate: Candidate, message: str) ->
         tree, parent = both.tree, _catch_up(clone, head, tip, both.tree)
     author = task.author.name if task.author else task.created_by
     commit = parent if tree == clone.tree_of(parent) else clone.commit(tree, parent, neutralise(message), author)
-    clone.keep(f"refs/tasks/{task.pk}/{commit}", commit)
+    keep_for_task(clone, task.pk, commit)
     return replace(candidate, commit=commit)
 
 
@@ -63,7 +64,7 @@ def _catch_up(clone: Clone, head: str, tip: str, resolved: str) -> str:
 def _return_conflict(hold: Hold, clone: Clone, candidate: Candidate, head: str, both: Replayed) -> None:
     marked = clone.commit(both.tree, candidate.parent, "Snapshot", COMMITTER)
     for commit in (marked, head):
-        clone.keep(f"refs/tasks/{candidate.task.pk}/{commit}", commit)
+        keep_for_task(clone, candidate.task.pk, commit)
     with hold.fenced():
         for task in lock_unchanged([candidate.task]):
             OPEN.filter(task=task).update(shared_work=head, head=head, outgoing="", outgoing_work="")
