@@ -12,9 +12,9 @@ from agents.gateway.apis import MESSAGES
 from agents.gateway.meter import Meter, Rejected
 from agents.gateway.usage import Tally
 from agents.llm import ModelError
-from agents.llm.connection import CONNECT_SECONDS, IDLE_SECONDS, LIMITS, api_key_of, base_url_of, network_error
-from agents.llm.exchange import SHORTEST_REAL_KEY
-from agents.llm.failures import NO_CREDIT, USAGE_LIMIT, status_error, stream_error
+from agents.llm.connection import CONNECT_SECONDS, IDLE_SECONDS, LIMITS, network_error
+from agents.llm.direct import MESSAGES_VERSION, address_of, credentials_of, error_in
+from agents.llm.failures import NO_CREDIT, SHORTEST_REAL_KEY, USAGE_LIMIT, stream_error
 from agents.llm.types import Json
 from missioncontrol.database import in_thread
 from missioncontrol.exchange import Exchange
@@ -74,12 +74,12 @@ class Relay:
 
     async def _open(self, body: bytes, suffix: str) -> httpx2.Response:
         endpoint, api = self._meter.endpoint, self._meter.call.api
-        url = f"{str(base_url_of(endpoint)).rstrip('/')}{'/v1' if endpoint.kind == 'anthropic' else ''}/{api.path}"
+        url = address_of(endpoint, api.path)
         theirs = self._exchange.headers
         headers = {name: theirs[name] for name in PASSED_HEADERS if name in theirs and theirs[name].isascii()}
-        headers |= {"content-type": "application/json", "authorization": f"Bearer {api_key_of(endpoint)}"}
+        headers |= {"content-type": "application/json"} | credentials_of(endpoint)
         if api is MESSAGES:
-            headers.setdefault("anthropic-version", "2023-06-01")
+            headers = MESSAGES_VERSION | headers
         client = _client(asyncio.get_running_loop())
         pauses = iter(RATE_LIMIT_PAUSES)
         while True:
@@ -90,7 +90,7 @@ class Relay:
                 return response
             self._may_be_billed = False
             await response.aread()
-            error, pause = _error_in(response), next(pauses, None)
+            error, pause = error_in(response), next(pauses, None)
             if error.failure != "rate_limit" or pause is None or (error.retry_after or 0) > LONGEST_PAUSE:
                 if _ends_the_run(error, response.status_code) and not suffix:
                     raise error
@@ -156,14 +156,6 @@ class Relay:
         """Some servers quote the key back."""
         key = self._meter.endpoint.api_key.encode()
         return content.replace(key, b"[key]") if len(key) >= SHORTEST_REAL_KEY else content
-
-
-def _error_in(response: httpx2.Response) -> ModelError:
-    try:
-        body = response.json()
-    except ValueError:
-        body = response.text[:800]
-    return status_error(response.status_code, body, response.headers)
 
 
 def _ends_the_run(error: ModelError, status: int) -> bool:

@@ -62,9 +62,9 @@ def stream(
 
 def list_models(endpoint: Endpoint) -> list[str]:
     """Ask the provider which models it serves, which is free. Raises ModelError."""
-    from agents.llm.exchange import fetch_models
+    from agents.llm.direct import fetch_models
 
-    return asyncio.run_coroutine_threadsafe(fetch_models(endpoint), _event_loop()).result()
+    return fetch_models(endpoint)
 
 
 def _event_loop() -> asyncio.AbstractEventLoop:

@@ -31,7 +31,7 @@ _connecting = threading.Lock()
 class Connection:
     def __init__(self, endpoint: Endpoint) -> None:
         self.url = base_url_of(endpoint)
-        self.origin = f"{self.url.scheme}://{self.url.netloc.decode()}"
+        self.origin = origin_of(self.url)
         # Every option is given, since the SDKs fill in missing ones from the environment.
         options: Json = {"api_key": api_key_of(endpoint), "base_url": self.url, "max_retries": 0}
         options["http_client"] = httpx2.AsyncClient(limits=LIMITS)
@@ -106,6 +106,10 @@ def base_url_of(endpoint: Endpoint) -> httpx2.URL:
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
             return httpx2.URL(text)
     raise ModelError("The provider's base URL is not a valid http:// or https:// URL.", "configuration", rejected=True)
+
+
+def origin_of(url: httpx2.URL) -> str:
+    return f"{url.scheme}://{url.netloc.decode()}"
 
 
 def api_key_of(endpoint: Endpoint) -> str:

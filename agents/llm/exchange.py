@@ -3,26 +3,24 @@
 import asyncio
 import json
 import re
-from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import suppress
 
 import httpx2
 
 from agents.llm.connection import Connection, connect
-from agents.llm.failures import stream_error
+from agents.llm.failures import explained, stream_error
 from agents.llm.ollama import fit_context
 from agents.llm.types import Endpoint, ModelError, Reply, Request
 from agents.llm.wire import Wire
 
 REASONING_REFUSED = re.compile(r"thinking|reasoning|encrypted.content", re.IGNORECASE)
 LARGEST_EVENT = 32 * 1024 * 1024
-LONGEST_MESSAGE = 800
-SHORTEST_REAL_KEY = 8
 DRAIN_SECONDS = 0.25
 
 
 async def fetch_reply(endpoint: Endpoint, request: Request, wire: Wire) -> Reply:
-    with _explained(endpoint):
+    with explained(endpoint):
         connection = await asyncio.to_thread(connect, endpoint)  # The first import of an SDK takes seconds.
         if endpoint.kind == "ollama":
             request = await fit_context(connection, request, wire.write(request, reasoning=True))
@@ -38,17 +36,6 @@ async def fetch_reply(endpoint: Endpoint, request: Request, wire: Wire) -> Reply
         if wire.stop == "end" and wire.usage and wire.usage.output >= request.max_output:
             wire.stop = "length"  # llama.cpp's Responses API calls a cut reply complete.
         return wire.reply()
-
-
-async def fetch_models(endpoint: Endpoint) -> list[str]:
-    with _explained(endpoint):
-        connection = await asyncio.to_thread(connect, endpoint)
-        response = await connection.get("/v1/models?limit=1000" if endpoint.kind == "anthropic" else "/models")
-        try:
-            return [model["id"] for model in response.json()["data"] or ()]
-        except (ValueError, LookupError, TypeError):
-            message = f"{connection.origin} sent no list of models. Check the provider's kind and base URL."
-            raise ModelError(message, "configuration", rejected=True) from None
 
 
 async def _open(connection: Connection, request: Request, wire: Wire) -> httpx2.Response:
@@ -89,21 +76,3 @@ async def _drain(events: AsyncIterator[object]) -> None:
         async with asyncio.timeout(DRAIN_SECONDS):
             async for _ in events:
                 pass
-
-
-@contextmanager
-def _explained(endpoint: Endpoint) -> Iterator[None]:
-    """Let every failure leave as a short ModelError without the key, which some servers quote back."""
-    try:
-        yield
-    except ModelError as error:
-        key = endpoint.api_key.strip()
-        # A placeholder key such as "x" is hidden only as a whole word, or the message would be unreadable.
-        pattern = re.escape(key) if len(key) >= SHORTEST_REAL_KEY else rf"(?<!\w){re.escape(key)}(?!\w)"
-        message = re.sub(pattern, "[key]", str(error)) if key else str(error)
-        half = LONGEST_MESSAGE // 2  # The advice is at the end.
-        error.args = (message if len(message) <= LONGEST_MESSAGE else f"{message[:half]} … {message[-half:]}",)
-        raise
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        message = f"The provider sent something that cannot be read ({type(error).__name__})."
-        raise ModelError(message, "transient") from error

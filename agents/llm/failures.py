@@ -2,13 +2,13 @@
 
 import re
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from email.utils import parsedate_to_datetime
 
 from agents.llm.turns import clean
-from agents.llm.types import Failure, ModelError
+from agents.llm.types import Endpoint, Failure, ModelError
 
 NO_CREDIT = re.compile(r"insufficient_quota|credit balance|billing_(error|hard_limit)|insufficient (credit|balance)")
 USAGE_LIMIT = re.compile(r"specified (workspace )?api usage limits")
@@ -18,6 +18,8 @@ NO_TOOLS = re.compile(r"not support (tool|function)|(tool|function)[\w ]* not su
 STATUS_OF_TYPE = {"rate_limit": 429, "authentication": 401, "permission": 403, "invalid_": 400, "policy": 400}
 DURATION = re.compile(r"(\d+(?:\.\d+)?)(ms|s|m|h)")
 SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+LONGEST_MESSAGE = 800
+SHORTEST_REAL_KEY = 8
 LONGEST_WAIT = 31 * 24 * 3600
 
 
@@ -31,6 +33,24 @@ def stream_error(error: object) -> ModelError:
     text = str(error).lower()
     failure, advice = _classify(next((code for word, code in STATUS_OF_TYPE.items() if word in text), 500), text)
     return ModelError(f"The provider failed during its reply: {_quote(error)} {advice}".strip(), failure)
+
+
+@contextmanager
+def explained(endpoint: Endpoint) -> Iterator[None]:
+    """Let every failure leave as a short ModelError without the key, which some servers quote back."""
+    try:
+        yield
+    except ModelError as error:
+        key = endpoint.api_key.strip()
+        # A placeholder key such as "x" is hidden only as a whole word, or the message would be unreadable.
+        pattern = re.escape(key) if len(key) >= SHORTEST_REAL_KEY else rf"(?<!\w){re.escape(key)}(?!\w)"
+        message = re.sub(pattern, "[key]", str(error)) if key else str(error)
+        half = LONGEST_MESSAGE // 2  # The advice is at the end.
+        error.args = (message if len(message) <= LONGEST_MESSAGE else f"{message[:half]} … {message[-half:]}",)
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        message = f"The provider sent something that cannot be read ({type(error).__name__})."
+        raise ModelError(message, "transient") from error
 
 
 def _classify(status: int, text: str) -> tuple[Failure, str]:
