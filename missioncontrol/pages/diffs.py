@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, field
-from functools import lru_cache
 from html import escape
 from typing import NamedTuple
 
@@ -35,7 +34,6 @@ class File:
     removed: int = 0
 
 
-@lru_cache(maxsize=1)  # A long patch is asked for again with each piece of it.
 def parse_patch(patch: str) -> list[File]:
     """It also reads a patch that is cut off in the middle of a hunk."""
     files = []

@@ -1,11 +1,13 @@
 """A task's diff. A long one is sent in pieces, as they are scrolled to."""
 
+from functools import lru_cache
 from typing import Any
 
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from missioncontrol.crypto import stored_secrets
 from missioncontrol.errors import Refused
 from missioncontrol.pages.diffs import File, parse_patch, render_lines
 from missioncontrol.pages.doors import page, valid
@@ -26,8 +28,7 @@ def diff(request: HttpRequest, pk: int) -> HttpResponse:
     asked, task = valid(Piece(request.GET)), Task.objects.select_related("project").get(pk=pk)
     if asked["commit"] != task.work_commit:
         raise Refused("The work has changed since this page was loaded.", gate="stale")
-    patch = diff_of(task)
-    files = parse_patch(patch)
+    files, is_cut = _read_diff(task, task.base_commit, task.work_commit, tuple(stored_secrets()))
     if (index := asked["file"]) is not None:
         if index >= len(files):
             raise Refused("The diff has no such file.")
@@ -42,9 +43,15 @@ def diff(request: HttpRequest, pk: int) -> HttpResponse:
         "pieces": pieces,
         "added": sum(file.added for file in files),
         "removed": sum(file.removed for file in files),
-        "is_cut": patch[patch.rfind("\n", 0, -1) + 1 :].startswith("[…"),
+        "is_cut": is_cut,
     }
     return render(request, "missions/diff.html", context)
+
+
+@lru_cache(maxsize=1)  # A long diff is asked for again with each piece of it.
+def _read_diff(task: Task, *_also_depends_on: object) -> tuple[list[File], bool]:
+    patch = diff_of(task)
+    return parse_patch(patch), patch[patch.rfind("\n", 0, -1) + 1 :].startswith("[…")
 
 
 def _cut_piece(file: File, index: int, start: int, size: int) -> dict[str, Any]:

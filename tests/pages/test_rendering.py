@@ -83,6 +83,19 @@ def test_a_long_diff_arrives_in_pieces_with_every_line_once(dashboard, workers, 
     assert re.findall(r"<code>(\d+)</code>", "".join(pieces)) == [str(number) for number in range(1, 10_001)]
 
 
+def test_a_diff_that_was_shown_before_hides_a_secret_that_is_stored_since(dashboard, workers, repository):
+    project = make_project(repository, review="human")
+    make_agent(project, command="echo a-password-to-be > settings.txt")
+    task = make_task(project)
+    workers.drain()
+    path = f"/tasks/{task.pk}/diff?commit={fresh(task).work_commit}"
+    assert "a-password-to-be" in dashboard.get(path).text
+
+    dashboard.post(f"/projects/{project.pk}/secret", {"variable": "PASSWORD", "value": "a-password-to-be"})
+
+    assert "a-password-to-be" not in dashboard.get(path).text
+
+
 def test_a_long_transcript_arrives_in_pieces_with_every_step_once(dashboard, workers, repository):
     project = make_project(repository)
     steps = [("tool_result" if number % 400 == 299 else "output", "", f"w{number}w ") for number in range(1000)]
