@@ -15,6 +15,7 @@ from django.conf import settings
 from agents.models import AdminRequest
 from chat.models import Conversation, Delivery, Message
 from missioncontrol import limits
+from tests.factories import make_task
 from tests.fakes.model_server import call, fail, hang, say
 from tests.system.instance import wait_for
 
@@ -156,3 +157,13 @@ def test_an_empty_message_opens_no_conversation(chat):
 
     terminal.read_to("Say something")
     assert (terminal.process.wait(60), Conversation.objects.count()) == (1, 0)
+
+
+def test_with_a_task_the_only_argument_may_be_the_message(chat, workers, rita, model_server):
+    task = make_task(rita.projects.get(), assignee=rita.pk)
+    model_server.respond(lambda _: say("Noted."))
+    workers.start()
+
+    chat("--task", str(task.pk), "The file moved").read_to("Noted.")
+
+    assert asked() == ["The file moved"]
