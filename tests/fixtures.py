@@ -9,12 +9,16 @@ from missioncontrol.celery import app
 from tests.repositories import Repository
 
 
+@pytest.fixture(scope="session")
+def _jobs():
+    app.loader.import_default_modules()
+
+
 @pytest.fixture
-def workers(db, monkeypatch):
+def workers(db, _jobs, monkeypatch):
     from tests.workers import Workers
 
     workers = Workers()
-    app.loader.import_default_modules()
     monkeypatch.setattr(app, "send_task", workers.send_task)
     yield workers
     workers.shut_down()
