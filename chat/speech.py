@@ -10,6 +10,7 @@ class Speech:
     def __init__(self, runtime: str) -> None:
         self.kind = Kind.OUTPUT if runtime == Agent.Runtime.COMMAND else Kind.TEXT
         self.text = ""
+        self._is_built_in = runtime == Agent.Runtime.BUILTIN
         self._parser = BlockParser()
         self._passage_began = 0
 
@@ -32,7 +33,7 @@ class Speech:
             shown = self._parser.feed(text) if kind == self.kind else ""
         else:
             shown = self._parser.end_passage()
-            if kind == Kind.NOTE:  # The model's call broke off, and is made again.
+            if kind == Kind.NOTE and self._is_built_in:  # The model's call broke off, and is made again.
                 del self.blocks[self._passage_began :]
             self._passage_began = len(self.blocks)
         self.text += shown

@@ -1,4 +1,4 @@
-"""What an ACP agent is permitted when it asks: whatever the built-in agent could do in its place."""
+"""What an ACP agent is permitted when it asks."""
 
 import os
 import re
@@ -23,7 +23,7 @@ def find_objection(call: Json, run: Run, sandbox: Sandbox, home: Path) -> str:
         return "this run may only read"
     if kind == "fetch" and not (run.project and run.project.network):
         return "the project does not allow the network"
-    if kind == "execute":  # Only the sandbox limits the built-in shell, too.
+    if kind == "execute":  # Only the sandbox limits a command.
         return ""
     for location in call.get("locations") or ():
         path = Path(os.path.realpath(sandbox.worktree / location["path"]))

@@ -262,6 +262,30 @@ def test_an_acp_agent_is_permitted_only_to_read_in_a_chat(start, workers, api):
     assert said == "read=yes;edit=no;execute=no;"
 
 
+def test_a_refused_request_leaves_the_action_blocks_before_it_standing(start, workers, api):
+    script = """
+        emit(id=hear()["id"], result={"protocolVersion": 1})
+        emit(id=hear()["id"], result={"sessionId": "one"})
+        prompt = hear()
+        content = {"type": "text", "text": '[ACTION:TASK title="Mend the login"] Now the docs.'}
+        emit(method="session/update", params={"update": {"sessionUpdate": "agent_message_chunk", "content": content}})
+        asked = {"toolCall": {"toolCallId": "a", "kind": "fetch"}, "options": []}
+        emit(id="x", method="session/request_permission", params=asked)
+        hear()
+        emit(id=prompt["id"], result={"stopReason": "end_turn"})
+    """
+    task = start(script, "acp")
+    cancel_task(task.pk, by=OPERATOR)
+    task.project.agents.update(worker_enabled=False)
+    chat = api.post("/api/conversations", agent=task.project.agents.get().pk, project=task.project_id)
+
+    api.post(f"/api/conversations/{chat['id']}/messages", text="Add it.")
+    workers.drain()
+
+    assert "Refused fetch" in transcript(Run.objects.get(kind="chat"))
+    assert task.project.tasks.filter(title="Mend the login").exists()
+
+
 @pytest.mark.parametrize("network", [False, True])
 def test_an_acp_agent_is_permitted_what_the_built_in_one_could_do_in_its_place(start, workers, network):
     asked = [
