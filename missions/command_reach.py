@@ -19,6 +19,8 @@ LAUNCHER = re.compile(
     r"|uv|poetry|pipenv|npx|run|if|then|else|do|!|\{"
 )
 CONFIG_OPTIONS = {"-c", "--config", "--config-file", "--rcfile"}
+COMPILED = re.compile(r"\.(c|cc|cpp|cxx|m|mm|s|cu|f\d*)$", re.IGNORECASE)  # To a compiler, `-c` means "do not link".
+MAKE_PLACE = re.compile(r"(?:(?P<folder>-C|--directory)|-f|--file|--makefile)=?(?P<value>.*)")
 TEST_FILE = re.compile(
     r"(^|/)(tests?|specs?|__tests__)/|(^|/)(test_[^/]*|tests?|[^/]*[._-](test|spec)s?|[^/]*[a-z]Tests?)\.\w+$"
 )
@@ -50,7 +52,7 @@ class Reach:
     def _follow_words(self, words: list[str], folder: str, direct: bool) -> None:
         for previous, word in zip(["", *words], words, strict=False):
             option, _, value = word.partition("=")
-            if previous in CONFIG_OPTIONS or option in CONFIG_OPTIONS or (previous == "-f" and "make" in words):
+            if (previous in CONFIG_OPTIONS and not COMPILED.search(word)) or option in CONFIG_OPTIONS:
                 self.scripts.add(_locate(folder, value or word))
         for position, word in enumerate(words):
             previous, program = words[position - 1] if position else "", posixpath.basename(word)
@@ -66,7 +68,7 @@ class Reach:
                 self.scripts |= {_locate(folder, f"{module}{ending}") for ending in (".py", "/__main__.py")}
             elif program in NODE_MANAGERS or program in {"run-s", "run-p", "npm-run-all"}:
                 self._follow_node_scripts(words[position + 1 :], folder)
-            elif word == "make":
+            elif program == "make" and (word == program or word.startswith("/")):
                 self._follow_make(words[position + 1 :], folder)
             elif direct or not TEST_FILE.search(word) or word.endswith(".sh"):
                 self._follow_script(_locate(folder, word), folder, is_path="/" in word or position > 0)
@@ -84,8 +86,18 @@ class Reach:
             self.follow(text, folder, direct=False)
 
     def _follow_make(self, arguments: list[str], folder: str) -> None:
-        targets = [word for word in arguments if not (word.startswith("-") or "=" in word or word.isdigit())]
-        for command in Makefile(self._files, folder).list_commands(targets):
+        names, targets, words = [], [], iter(arguments)
+        for word in words:
+            if option := MAKE_PLACE.fullmatch(word):
+                value = option["value"] or next(words, "")
+                if option["folder"]:
+                    folder = _locate(folder, value)
+                else:
+                    names.append(value)
+            elif not (word.startswith("-") or "=" in word or word.isdigit()):
+                targets.append(word)
+        self.scripts |= {_locate(folder, name) for name in names}
+        for command in Makefile(self._files, folder, names).list_commands(targets):
             self.follow(command, folder, direct=False)
 
     def _follow_node_scripts(self, arguments: list[str], folder: str) -> None:

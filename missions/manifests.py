@@ -42,10 +42,12 @@ class Rule:
 class Makefile:
     """Its plain rules and variables. Includes, patterns and functions are not followed."""
 
-    def __init__(self, files: CommitFiles, folder: str = "") -> None:
+    def __init__(self, files: CommitFiles, folder: str = "", names: Sequence[str] = ()) -> None:
         self.rules: dict[str, Rule] = {}
         self._variables = {"MAKE": "make"}
-        text = next(filter(None, (read_text(files, posixpath.join(folder, name)) for name in MAKEFILES)), "")
+        paths = (posixpath.normpath(posixpath.join(folder, name)) for name in names or MAKEFILES)
+        texts = [text for path in paths if (text := read_text(files, path))]
+        text = "\n".join(texts if names else texts[:1])
         current: list[Rule] = []
         for line in text.replace("\\\n", " ").splitlines():
             if variable := MAKE_VARIABLE.match(line):

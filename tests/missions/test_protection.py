@@ -65,6 +65,23 @@ def test_what_a_make_target_runs_is_protected_but_what_other_targets_run_is_not(
     assert protected(*change({"Makefile": MAKEFILE}, dict.fromkeys(guarded | {"app.py"}, "x")), check) == guarded
 
 
+@pytest.mark.parametrize(
+    ("check", "guarded"),
+    [
+        ("make test", {"root.sh"}),
+        ("/usr/bin/make test", {"root.sh"}),
+        ("make -C sub test", {"sub/run.sh"}),
+        ("make --directory=sub", {"sub/run.sh"}),
+        ("make -f ci.rules test", {"ci.sh", "ci.rules"}),
+        ("make -Csub -f ../ci.rules test", {"sub/ci.sh", "ci.rules"}),
+    ],
+)
+def test_make_is_followed_into_the_file_that_it_reads_and_what_it_compiles_is_ordinary_work(change, check, guarded):
+    makefiles = {"Makefile": "test:\n\tcc -c main.c\n\tsh root.sh\n", "sub/Makefile": "test:\n\tsh run.sh\n"}
+    edited = dict.fromkeys(["main.c", "root.sh", "ci.sh", "sub/ci.sh", "sub/run.sh", "ci.rules"], "x")
+    assert protected(*change(makefiles | {"ci.rules": "test:\n\tsh ci.sh\n"}, edited), check) == guarded
+
+
 def test_a_program_that_is_too_large_to_read_is_protected_and_holds_up_nothing_else(change, monkeypatch):
     monkeypatch.setattr("missions.git.files.FILE_BYTES", 10)
     edit = change({"bin/tester": "x" * 11}, {"bin/tester": "y", "app.py": "x"})
