@@ -22,7 +22,7 @@ from missioncontrol.wording import word
 from missions.dry_runs import TRIED_FIELDS, request_dry_run
 from missions.git import Clone, GitError, Source, inspect_source
 from missions.models import Task
-from missions.remotes.settings import apply_landing, check_landing, is_redirected
+from missions.remotes.settings import apply_landing, check_landing, check_landing_fits, is_redirected
 from missions.suggestions import suggest_commands
 from missions.tasks.approval import reconsider_approvals
 from notifications.events import record_event
@@ -72,6 +72,7 @@ def save_project(project: Project, *, by: Actor) -> Project:
     with transaction.atomic():
         lock_until_commit("team")
         stored = project.catch_up()  # Again, since asking git took time.
+        check_landing_fits(project)
         if stored is None:
             _refuse_twin(project)
         elif is_redirected(project, stored) and stored.tasks.filter(status__in=Task.OPEN).exclude(author=None).exists():

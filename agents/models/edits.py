@@ -27,6 +27,12 @@ class TracksEdits(models.Model):
         row._as_read = row._copy_values()
         return row
 
+    def refresh_from_db(self, using: str | None = None, fields: Any = None, from_queryset: Any = None) -> None:
+        super().refresh_from_db(using, fields, from_queryset)
+        read = self._copy_values()
+        names = read if fields is None else [getattr(self._meta.get_field(name), "attname", name) for name in fields]
+        self._as_read = {**self._as_read, **{name: read[name] for name in names if name in read}}
+
     @transaction.atomic(savepoint=False)
     def catch_up(self) -> Self | None:
         """Take the stored value of all that was not edited. Returns the stored row, locked until the commit."""

@@ -17,14 +17,21 @@ LANDING_FIELDS = ("landing", "integration_branch", "github_api_url", "github_tok
 
 
 def check_landing(project: Project, stored: Project | None) -> None:
+    check_landing_fits(project)
+    if project.integration_branch and not is_branch_name(project.integration_branch):
+        raise Invalid(integration_branch="Give a valid branch name.")
+    settle_address(project, stored)
+
+
+def check_landing_fits(project: Project) -> None:
+    """Whether the fields go together. It calls no git, so it can be repeated under the project's lock."""
     if project.landing == Project.Landing.PULL_REQUEST and not is_remote(project.repo):
         raise Invalid(landing="Pull requests need the repository's URL on GitHub, and this is a folder.")
     if name := project.integration_branch:
         if project.landing != Project.Landing.MERGE:
             raise Invalid(integration_branch="An integration branch goes with landing by merge only.")
-        if name == project.branch or not is_branch_name(name):
-            raise Invalid(integration_branch=f"Give a valid branch name other than {project.branch}.")
-    settle_address(project, stored)
+        if name == project.branch:
+            raise Invalid(integration_branch=f"Give a branch other than {project.branch}.")
 
 
 def is_redirected(project: Project, stored: Project) -> bool:

@@ -5,10 +5,12 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from agents.models import Agent, Budget, Provider
+from agents.models import Agent, Budget, Project, Provider
 from agents.money.budgets import key_of
 from agents.team import add_providers_from_environment, remove, save_agent, save_provider
 from missioncontrol.actor import OPERATOR
+from missioncontrol.errors import Invalid
+from missions import projects
 from missions.projects import save_project
 from tests.agents.racing import at_once
 from tests.factories import fresh, make_agent, make_project, make_provider
@@ -82,3 +84,29 @@ def test_workers_that_start_together_set_up_one_provider(db, monkeypatch):
     at_once(*[add_providers_from_environment] * 4)
 
     assert Provider.objects.get().name == "anthropic"
+
+
+@pytest.mark.parametrize("fields", [None, ["brief"]])
+def test_a_value_that_was_only_refreshed_is_no_edit(db, repository, fields):
+    project = make_project(repository, brief="First")
+    Project.objects.update(brief="Second")
+    project.refresh_from_db(fields=fields)
+    Project.objects.update(brief="Third")
+
+    assert save_project(project, by=OPERATOR).brief == "Third"
+
+
+def test_two_edits_that_do_not_go_together_are_not_both_stored(db, repository, monkeypatch):
+    project, inspect = make_project(repository), projects.inspect_source
+    repository.git("branch", "other")
+
+    def inspect_meanwhile(*arguments):
+        Project.objects.update(integration_branch="other")
+        return inspect(*arguments)
+
+    monkeypatch.setattr(projects, "inspect_source", inspect_meanwhile)
+    project.branch = "other"
+    with pytest.raises(Invalid, match="a branch other than"):
+        save_project(project, by=OPERATOR)
+
+    assert fresh(project).branch == "main"
