@@ -58,7 +58,8 @@ def test_a_worker_is_spared_if_it_is_only_late_thaws_in_time_or_still_has_its_le
     waiting = []
     monkeypatch.setattr(threading.Timer, "start", lambda timer: waiting.append(timer))
     late, thawing = start_worker(frozen=False), start_worker(frozen=True)
-    leased = start_worker(frozen=True, lease_left=60)
+    leased, stranger = start_worker(frozen=True, lease_left=60), start_worker(frozen=True)
+    Lease.objects.filter(pid=stranger.pid).update(process_started=stranger.create_time() - 60)  # Its id was reused.
 
     leases.remove_dead_leases()
     thawing.resume()
@@ -66,7 +67,7 @@ def test_a_worker_is_spared_if_it_is_only_late_thaws_in_time_or_still_has_its_le
     timer.run()
 
     assert Lease.objects.get().pid == leased.pid
-    for worker in (late, thawing, leased):
+    for worker in (late, thawing, leased, stranger):
         worker.terminate()
         worker.resume()
         assert worker.wait() == -signal.SIGTERM
