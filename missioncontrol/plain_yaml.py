@@ -10,6 +10,9 @@ MAX_DEPTH = 20
 class _Loader(yaml.BaseLoader):
     depth = 0
 
+    def spell(self, key: str) -> str:
+        return key.lower()
+
     def compose_node(self, parent: Any, index: Any) -> Any:
         self.depth += 1
         if self.depth > MAX_DEPTH:
@@ -30,10 +33,15 @@ class _Loader(yaml.BaseLoader):
             if not isinstance(key, yaml.ScalarNode):
                 raise yaml.MarkedYAMLError(problem="text in braces needs quotes", problem_mark=key.start_mark)
             self.construct_scalar(key)
-            if key.value.lower() in map(str.lower, mapping):
+            if self.spell(key.value) in map(self.spell, mapping):
                 raise yaml.MarkedYAMLError(problem=f"`{key.value}` is given twice", problem_mark=key.start_mark)
             mapping[key.value] = self.construct_object(value, deep)
         return mapping
+
+
+class _CaseLoader(_Loader):
+    def spell(self, key: str) -> str:
+        return key
 
 
 class _Dumper(yaml.SafeDumper):
@@ -51,10 +59,10 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(str, _Dumper.represent_str)
 
 
-def load_yaml(text: str) -> Any:
+def load_yaml(text: str, *, case_matters: bool = False) -> Any:
     """Mappings, lists, text and None. The message of a YAMLError is one sentence that names the line."""
     try:
-        return yaml.load(text, _Loader)
+        return yaml.load(text, _CaseLoader if case_matters else _Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise yaml.YAMLError(f"Line {line} is not valid YAML: {error.problem}.") from None

@@ -11,6 +11,7 @@ from agents.models import Agent, BrokenNote, Memory, Project
 from missioncontrol.actor import OPERATOR
 from missioncontrol.errors import Refused
 from missioncontrol.pages.doors import Go, action, page, valid
+from missioncontrol.pages.forms import choose_by_name
 from missioncontrol.pages.paging import page_of
 from missioncontrol.validation import parse
 
@@ -20,19 +21,12 @@ class NoteFilter(forms.Form):
     kind = forms.ChoiceField(choices=Memory.Kind.choices, required=False)
 
 
-def _choose_one_or_all(model: type[Agent | Project], label: str) -> forms.TypedChoiceField:
-    def list_choices() -> list[tuple[Any, str]]:
-        return [("", f"Every {model._meta.verbose_name}"), *model.objects.order_by("name").values_list("pk", "name")]
-
-    return forms.TypedChoiceField(label=label, choices=list_choices, coerce=int, empty_value=None, required=False)
-
-
 class NoteForm(forms.Form):
     title = forms.CharField(required=False, empty_value=None, widget=forms.TextInput({"autofocus": True}))
     text = forms.CharField(widget=forms.Textarea({"rows": 12}), help_text="Markdown.")
     kind = forms.ChoiceField(choices=Memory.Kind.choices, initial=Memory.Kind.FACT)
-    agent = _choose_one_or_all(Agent, "For")
-    project = _choose_one_or_all(Project, "In")
+    agent = choose_by_name(Agent, "Every agent", label="For")
+    project = choose_by_name(Project, "Every project", label="In")
     version = forms.CharField(required=False, widget=forms.HiddenInput)
 
 

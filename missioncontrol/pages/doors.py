@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
-from typing import Any, TypeVar
+from typing import Any
 
-import pydantic
 from django.conf import settings
 from django.core.exceptions import ObjectDoesNotExist
 from django.forms import BaseForm
@@ -17,10 +16,9 @@ from django.views.decorators.http import require_POST, require_safe
 
 from missioncontrol.errors import Declined, Forbidden, Invalid, describe_missing
 from missioncontrol.rest.resources import Note
-from missioncontrol.validation import parse
+from missioncontrol.validation import InputT, parse
 
 View = Callable[..., HttpResponse]
-InputT = TypeVar("InputT", bound=pydantic.BaseModel)
 
 
 @dataclass(frozen=True)

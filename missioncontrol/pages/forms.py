@@ -59,17 +59,34 @@ class Structure(forms.CharField):
         self.empty = empty
 
     def prepare_value(self, value: Any) -> str:
-        return dump_yaml(load_yaml(json.dumps(value, ensure_ascii=False))) if value else ""
+        return dump_yaml(_as_text(value)) if value else ""
 
     def clean(self, value: Any) -> Any:
         try:
-            structure = load_yaml(super().clean(value)) or self.empty
+            structure = load_yaml(super().clean(value), case_matters=True) or self.empty
         except yaml.YAMLError as error:
             raise forms.ValidationError(str(error)) from None
         if not isinstance(structure, type(self.empty)):
             wanted = "`- ` before each entry" if isinstance(self.empty, list) else "`name: value` on each line"
             raise forms.ValidationError(f"Write {wanted}.")
         return structure
+
+
+def _as_text(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _as_text(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_as_text(each) for each in value]
+    return value if value is None or isinstance(value, str) else json.dumps(value)
+
+
+def choose_by_name(model: type[models.Model], blank: str = "", **options: Any) -> forms.TypedChoiceField:
+    """The id of a row. With the label `blank`, there is also a choice of none."""
+
+    def list_choices() -> list[tuple[Any, str]]:
+        return [*([("", blank)] if blank else []), *model._default_manager.order_by("name").values_list("pk", "name")]
+
+    return forms.TypedChoiceField(choices=list_choices, coerce=int, empty_value=None, required=not blank, **options)
 
 
 def field_for_column(column: "models.Field[Any, Any]", **options: Any) -> forms.Field | None:

@@ -5,11 +5,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 
+from agents.models import Project
 from missioncontrol.actor import OPERATOR
 from missioncontrol.errors import Refused
 from missioncontrol.pages.doors import Go, action, page, valid
+from missioncontrol.pages.forms import choose_by_name
 from missioncontrol.validation import parse
-from missions.pages.task_forms import choose_project
 from missions.tasks.backlog import Backlog, import_backlog
 
 EXAMPLE = (
@@ -18,7 +19,7 @@ EXAMPLE = (
 
 
 class BacklogForm(forms.Form):
-    project = choose_project()
+    project = choose_by_name(Project)
     text = forms.CharField(label="Backlog", strip=False, widget=forms.Textarea({"rows": 12, "placeholder": EXAMPLE}))
 
 

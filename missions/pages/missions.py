@@ -4,15 +4,15 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 
+from agents.models import Project
 from missioncontrol import limits
 from missioncontrol.actor import OPERATOR
 from missioncontrol.pages.doors import Go, action, note_of, page, valid
-from missioncontrol.pages.forms import Editing, Lines, plain_number
+from missioncontrol.pages.forms import Editing, Lines, choose_by_name, plain_number
 from missioncontrol.pages.paging import page_of
 from missioncontrol.validation import parse
 from missions.models import Mission, Step, Task
 from missions.pages.graph import draw_steps
-from missions.pages.task_forms import choose_project
 from missions.planning.cycles import ThinkRequest, think_now
 from missions.planning.decisions import MissionChanges, cancel_mission, edit_mission, retry_mission
 from missions.planning.factory import NewMission, propose_mission
@@ -52,7 +52,7 @@ class EditForm(Editing, MissionForm):
 
 
 class NewForm(MissionForm):
-    project = choose_project()
+    project = choose_by_name(Project)
     steps = Lines(
         required=False,
         widget=forms.Textarea({"rows": 5}),

@@ -1,5 +1,3 @@
-from typing import Any
-
 from cronsim import CronSim
 from django import forms
 from django.http import HttpRequest, HttpResponse
@@ -12,7 +10,7 @@ from agents.team import remove
 from missioncontrol.actor import OPERATOR
 from missioncontrol.errors import Invalid
 from missioncontrol.pages.doors import Go, action, page, valid
-from missioncontrol.pages.forms import Structure, label_of
+from missioncontrol.pages.forms import Editing, Structure, choose_by_name, label_of
 from missions.models import Routine
 from missions.planning.routines import list_repeatable, run_routine, save_routine
 from missions.planning.schedule import next_due
@@ -20,11 +18,7 @@ from missions.planning.schedule import next_due
 COMMON_ARGUMENTS = ("project", "title", "description")
 
 
-def _list_projects() -> list[tuple[Any, str]]:
-    return [*Project.objects.order_by("name").values_list("pk", "name"), ("", "None")]
-
-
-class RoutineForm(forms.Form):
+class RoutineForm(Editing, forms.Form):
     name = forms.CharField(widget=forms.TextInput({"autofocus": True, "autocomplete": "off"}))
     cron = forms.CharField(
         label="Schedule",
@@ -35,7 +29,7 @@ class RoutineForm(forms.Form):
     operation = forms.ChoiceField(
         label="Does", initial="create_task", choices=lambda: [(name, label_of(name)) for name in list_repeatable()]
     )
-    project = forms.TypedChoiceField(choices=_list_projects, coerce=int, required=False)
+    project = choose_by_name(Project, "None")
     title = forms.CharField(required=False, help_text="Of the task or mission.")
     description = forms.CharField(required=False, widget=forms.Textarea({"rows": 5}))
     arguments = Structure({}, label="Other arguments", help_text="One a line, such as `priority: low`.")
@@ -53,8 +47,9 @@ def routines(request: HttpRequest) -> HttpResponse:
 
 @page
 def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
-    routine, shown = None, {"project": _list_projects()[0][0]}
-    if pk is not None:
+    if pk is None:
+        routine, shown = None, {"project": Project.objects.order_by("name").values_list("pk", flat=True).first()}
+    else:
         routine = Routine.objects.get(pk=pk)
         shown = vars(routine) | {name: routine.arguments.pop(name, "") for name in COMMON_ARGUMENTS}
     return render(request, "missions/routine_form.html", {"routine": routine, "form": RoutineForm(initial=shown)})
@@ -62,10 +57,13 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
 
 @action
 def save(request: HttpRequest, pk: int | None = None) -> Go:
-    given = valid(RoutineForm(request.POST))
-    common = {name: value for name in COMMON_ARGUMENTS if (value := given.pop(name))}
+    whole = valid(form := RoutineForm(request.POST))
+    typed = whole if pk is None else form.changes()
+    changes = {name: value for name, value in typed.items() if name not in COMMON_ARGUMENTS}
+    if typed.keys() & {"arguments", *COMMON_ARGUMENTS}:
+        changes["arguments"] = whole["arguments"] | {name: whole[name] for name in COMMON_ARGUMENTS if whole[name]}
     try:
-        routine = save_routine(pk, given | {"arguments": given["arguments"] | common}, by=OPERATOR)
+        routine = save_routine(pk, changes, by=OPERATOR)
     except Invalid as error:
         raise Invalid(**{name.removeprefix("arguments."): cause for name, cause in error.fields.items()}) from None
     return Go(reverse("routines"), f"Saved {routine.name}.")

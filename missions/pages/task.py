@@ -39,13 +39,13 @@ class Assignment(Input):
 def task(request: HttpRequest, pk: int) -> HttpResponse:
     found = Task.objects.select_related("project", "mission", "author", "assignee", "budget").get(pk=pk)
     tab = asked if (asked := request.GET.get("tab")) in TABS else "story"
-    runs = list(Run.objects.filter(subject=found.subject).select_related("agent").order_by("-pk")[:LATEST])
+    runs = list(Run.objects.filter(subject=found.subject).select_related("agent").order_by("-pk")[: LATEST + 1])
     context: dict[str, Any] = {
         "task": found,
         "tab": tab,
         "tabs": TABS,
-        "runs": runs,
-        "runs_are_cut": len(runs) == LATEST,
+        "runs": runs[:LATEST],
+        "runs_are_cut": len(runs) > LATEST,
         "live_run": next((run for run in runs if run.status in Run.LIVE), None),
         "unpriced": any(run.unpriced for run in runs),
         "dependencies": found.depends_on.only("title", "status").order_by("pk")[:LATEST],

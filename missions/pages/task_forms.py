@@ -1,7 +1,6 @@
 """Creating and editing tasks."""
 
 import re
-from typing import Any
 
 from django import forms
 from django.http import HttpRequest, HttpResponse
@@ -12,21 +11,11 @@ from agents.models import Agent, Project
 from missioncontrol import limits
 from missioncontrol.actor import OPERATOR
 from missioncontrol.pages.doors import Go, action, page, valid
-from missioncontrol.pages.forms import Editing, plain_number
+from missioncontrol.pages.forms import Editing, choose_by_name, plain_number
 from missioncontrol.validation import parse
 from missions.models import Task
 from missions.tasks.decisions import TaskChanges, edit_task
 from missions.tasks.factory import NewTask, create_task
-
-
-def choose_project() -> forms.TypedChoiceField:
-    return forms.TypedChoiceField(
-        choices=lambda: Project.objects.order_by("name").values_list("pk", "name"), coerce=int
-    )
-
-
-def _list_assignees() -> list[tuple[Any, str]]:
-    return [("", "Any free agent"), *Agent.objects.order_by("name").values_list("pk", "name")]
 
 
 class TaskForm(forms.Form):
@@ -40,7 +29,7 @@ class TaskForm(forms.Form):
         widget=forms.Textarea({"rows": 2}),
         help_text="What the reviewer holds it to.",
     )
-    assignee = forms.TypedChoiceField(choices=_list_assignees, coerce=int, empty_value=None, required=False)
+    assignee = choose_by_name(Agent, "Any free agent")
     priority = forms.ChoiceField(choices=Task.Priority.choices, initial=Task.Priority.MEDIUM)
     tags = forms.CharField(required=False, help_text="Separated by commas.")
     max_usd = forms.DecimalField(label="Cap in dollars", required=False, min_value=0)
@@ -54,7 +43,7 @@ class EditForm(Editing, TaskForm):
 
 
 class NewForm(TaskForm):
-    project = choose_project()
+    project = choose_by_name(Project)
     kind = forms.ChoiceField(choices=[(Task.Kind.CODE, "A commit"), (Task.Kind.RESEARCH, "A report")], label="Ends in")
     depends_on = forms.RegexField(r"^[#0-9,\s]*$", label="Waits for", required=False, help_text="Task numbers: 12, 15.")
     force = forms.BooleanField(label="Add it even if it looks like a duplicate", required=False)

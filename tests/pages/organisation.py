@@ -49,7 +49,7 @@ PAGES = {
     "/vault/{note}": (5, "Reuse the database"),
     "/vault/{note}/edit": (9, "Reuse the database"),
     "/routines": (5, "At 06:00 on Monday"),
-    "/routines/{routine}": (8, "Update the dependencies"),
+    "/routines/{routine}": (7, "Update the dependencies"),
     "/artifacts": (5, "Why checkout is slow"),
     "/artifacts/{artifact}": (6, "Why checkout is slow"),
     "/search?q=cart": (12, "Clean up abandoned"),

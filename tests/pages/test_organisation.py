@@ -83,7 +83,8 @@ def test_each_page_shows_its_subject_in_a_number_of_queries_that_does_not_grow(d
 def test_saving_a_form_untouched_changes_nothing_and_shows_no_secret(dashboard, submit, project, model_server):
     provider = make_provider(model_server, prices={"m": {"input": 1, "output": 2}})
     agent = make_agent(project, runtime="codex", credential="hidden-credential", permissions={"remember": "denied"})
-    Project.objects.update(services=["redis", {"name": "postgresql", "timeout_seconds": 5}])
+    proxies = {"no_proxy": "localhost", "NO_PROXY": "localhost"}
+    Project.objects.update(services=["redis", {"name": "postgresql", "timeout_seconds": 5, "variables": proxies}])
     for row, page, action in [
         (project, f"/projects/{project.pk}/edit", f"/projects/{project.pk}/save"),
         (agent, f"/agents/{agent.pk}/edit", f"/agents/{agent.pk}/save"),
@@ -134,7 +135,10 @@ def test_every_policy_has_a_form_that_stores_only_what_was_changed(dashboard, su
 def test_a_form_left_open_changes_only_what_was_typed_into_it(dashboard, api, project):
     agent, task = make_agent(project), make_task(project)
     mission = propose_mission(NewMission(project=project.pk, title="Tidy", steps=["Sweep"]), by=OPERATOR)
+    routine = api.post("/api/routines", name="Daily", cron="@daily", arguments={"project": project.pk, "title": "A"})
+    other = {"project": project.pk, "title": "B"}
     for path, page, elsewhere, typed in [
+        (f"routines/{routine['id']}", "/{}", {"cron": "0 7 * * 2", "arguments": other}, {"name": "Weekly"}),
         (f"projects/{project.pk}", "/{}/edit", {"check_timeout_seconds": 77}, {"brief": "Small steps."}),
         (f"agents/{agent.pk}", "/{}/edit", {"projects": []}, {"role": "tester"}),
         (f"tasks/{task.pk}", "/{}/edit", {"priority": "urgent"}, {"description": "Soon."}),
