@@ -19,6 +19,7 @@ from missioncontrol.errors import Invalid, Refused
 from missioncontrol.queue import wake_waiting_work
 from missioncontrol.validation import save_valid
 from missioncontrol.wording import word
+from missions.commands import require_strict
 from missions.dry_runs import TRIED_FIELDS, request_dry_run
 from missions.git import Clone, GitError, Source, inspect_source
 from missions.models import Task
@@ -77,9 +78,9 @@ def save_project(project: Project, *, by: Actor) -> Project:
             _refuse_twin(project)
         elif is_redirected(project, stored) and stored.tasks.filter(status__in=Task.OPEN).exclude(author=None).exists():
             raise Refused(f"{stored} has tasks under way. Let them land or cancel them before it moves.")
-        project.setup_command = project.setup_command.replace("\r\n", "\n")
-        project.check_command = project.check_command.replace("\r\n", "\n")
         save_valid(project)
+        for name in ("setup_command", "check_command"):
+            require_strict(name, getattr(project, name))
         if stored and stored.review != project.review:
             reconsider_approvals(project)
         apply_landing(project, stored)

@@ -61,9 +61,10 @@ class Sandbox:
         stop: threading.Event | None = None,
         on_output: Callable[[str], None] | None = None,
         limit: int = TOOL_OUTPUT,
+        shell: Sequence[str] = ("/bin/sh",),
     ) -> Result:
-        """Run `command` under `sh -c`. `on_output` is given all of the output; the result keeps `limit` characters."""
-        launch = self._plan(["/bin/sh", "-c", command])
+        """Run a shell command. `on_output` is given all of the output; the result keeps `limit` characters."""
+        launch = self._plan([*shell, "-c", command])
         with start_process(launch, self.lock_fd, merge_output=True) as process:
             return capture(
                 process, stdin, timeout=timeout, idle_timeout=idle_timeout, stop=stop, on_output=on_output, limit=limit

@@ -21,6 +21,7 @@ from agents.services import read_services
 from missioncontrol import limits
 from missioncontrol.database import release_connection
 from missioncontrol.errors import Declined
+from missions.commands import STRICT_SHELL
 from missions.git import Clone, GitError, MustWait, Slot
 from missions.git.disk import remove
 from missions.git.source import is_remote
@@ -136,6 +137,7 @@ class Workspace:
             timeout=self.project.check_timeout_seconds,
             stop=self.hold.stop,
             limit=limits.CHECK_OUTPUT,
+            shell=STRICT_SHELL,
         )
         if record.is_setup:
             return run(replace(self.sandbox, env={}, network=True))
