@@ -99,6 +99,9 @@ def save_valid(row: models.Model) -> None:
 
 
 def require_valid(row: models.Model) -> None:
+    for name, value in vars(row).items():
+        if isinstance(value, str):
+            setattr(row, name, value.replace("\r\n", "\n"))  # Browsers send line ends that a shell cannot read.
     try:
         row.full_clean(validate_constraints=False)
     except ValidationError as error:

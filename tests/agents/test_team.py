@@ -110,3 +110,9 @@ def test_two_edits_that_do_not_go_together_are_not_both_stored(db, repository, m
         save_project(project, by=OPERATOR)
 
     assert fresh(project).branch == "main"
+
+
+def test_line_ends_from_a_browser_are_stored_plain(db):
+    agent = fresh(make_agent(command="echo a > a.py\r\necho b", identity="One\r\nTwo"))
+
+    assert (agent.command, agent.identity) == ("echo a > a.py\necho b", "One\nTwo")
