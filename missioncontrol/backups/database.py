@@ -12,6 +12,8 @@ from missioncontrol.backups.archive import BackupFailed
 from missioncontrol.home import Home
 from missioncontrol.programs import program
 
+SKIPPED_TASK_IDS = 1000
+
 
 def dump_database(home: Home, file: Path) -> None:
     """The dump is of one moment, and stops no writer."""
@@ -32,6 +34,10 @@ def load_database(home: Home, file: Path) -> None:
         if database.execute("SELECT 1 FROM pg_tables WHERE schemaname = current_schema").fetchone():
             raise BackupFailed("The database in DATABASE_URL has tables, which are never replaced. Name an empty one.")
     _run("pg_restore", home, "--single-transaction", "--no-owner", "--no-privileges", str(file))
+    # Tasks made after the backup have left their numbers in commits and branch names, which are not rewound.
+    with suppress(psycopg.errors.UndefinedTable), psycopg.connect(home.database_url()) as database:
+        skip = "SELECT setval(ids, nextval(ids) - 1 + %s) FROM pg_get_serial_sequence('missions_task', 'id') ids"
+        database.execute(skip, [SKIPPED_TASK_IDS])
 
 
 def _run(name: str, home: Home, *arguments: str) -> None:

@@ -86,12 +86,15 @@ def test_a_backup_restores_into_an_empty_external_database(backup, tmp_path, mon
     url = settings.HOME.database_url().removesuffix("postgres") + "external"
     with connection.cursor() as cursor:
         cursor.execute("CREATE DATABASE external")
+        cursor.execute("SELECT CASE WHEN is_called THEN last_value ELSE 0 END FROM missions_task_id_seq")
+        (last_task_id,) = cursor.fetchone()
     monkeypatch.setenv("DATABASE_URL", url)
 
     assert restore_backup(home := Home(tmp_path / "empty"), backup, replace=False) is None
 
     with psycopg.connect(url) as database:
         assert database.execute("SELECT 1 FROM django_migrations WHERE app = 'missions'").fetchone()
+        assert database.execute("SELECT nextval('missions_task_id_seq')").fetchone()[0] > last_task_id + 1000
     assert home.secret_key() == settings.SECRET_KEY
     assert stat.S_IMODE((home.path / archive.SECRET_KEY).stat().st_mode) == 0o600
     assert not (home.path / "database").exists()
