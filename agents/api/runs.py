@@ -10,7 +10,7 @@ from rest_framework.response import Response
 from agents.models import Packet, RecoveryCase, Run
 from agents.runs.recovery import close_case
 from agents.runs.transcript import describe, read_steps
-from missioncontrol.rest.resources import Note, Resource, Shape
+from missioncontrol.rest.resources import UNPAGED, Note, Resource, Shape
 from missioncontrol.validation import Input, parse
 
 TASK_OF_SUBJECT = Case(When(subject__startswith="task:", then=Cast(Substr("subject", 6), IntegerField())))
@@ -70,16 +70,18 @@ class Runs(Resource):
     }
 
     @extend_schema(
-        parameters=[OpenApiParameter("after", int)], responses=TranscriptStepSerializer(many=True), filters=False
+        parameters=[OpenApiParameter("after", int), *UNPAGED],
+        responses=TranscriptStepSerializer(many=True),
+        filters=False,
     )
     @action(["GET"], detail=True)
     def transcript(self, request: Request, pk: str) -> Response:
         """The run's steps in order. `after` is the `seq` of the last step that you have."""
         after = parse(After, {"after": request.query_params.get("after")}).after
         steps = read_steps(Run.objects.only("pk").get(pk=pk).pk, after=after)
-        return self.whole_list([describe(step) for step in steps])
+        return self.whole_list([describe(step) for step in steps], takes="after")
 
-    @extend_schema(responses=PacketSerializer(many=True), filters=False)
+    @extend_schema(parameters=UNPAGED, responses=PacketSerializer(many=True), filters=False)
     @action(["GET"], detail=True)
     def packets(self, request: Request, pk: str) -> Response:
         """Exactly what the run was started with, and went on with after each compaction."""

@@ -16,7 +16,7 @@ from agents.diagnosis import check_provider
 from agents.models import Agent, ApiToken, Provider
 from agents.programs import AGENT_PROGRAMS
 from agents.team import remove, save_agent, save_provider
-from missioncontrol.rest.resources import Resource, Shape
+from missioncontrol.rest.resources import UNPAGED, Resource, Shape
 from missioncontrol.validation import Input, Text, parse
 
 
@@ -99,6 +99,7 @@ class AgentPrograms(Resource):
     serializer_class = AgentProgramSerializer
     filter_backends = ()
 
+    @extend_schema(parameters=UNPAGED)
     def list(self, request: Request) -> Response:
         return self.whole_list(AgentProgramSerializer(AGENT_PROGRAMS, many=True).data)
 

@@ -174,7 +174,8 @@ class Deliveries(Resource):
     @action(["GET"], detail=False)
     def pending(self, request: Request) -> Response:
         """An outside agent's unacknowledged deliveries, oldest first. If it has none, wait up to `wait` seconds."""
-        return self.whole_list(wait_for_deliveries(self.actor, parse(Patience, request.query_params.dict()).wait))
+        wait = parse(Patience, request.query_params.dict()).wait
+        return self.whole_list(wait_for_deliveries(self.actor, wait), takes="wait")
 
     @extend_schema(request=None)
     @action(["POST"], detail=True)

@@ -3,8 +3,9 @@
 import re
 from typing import Any
 
+import django_filters as filters
 from django.db.models import QuerySet
-from django_filters import rest_framework as filters
+from django_filters.rest_framework import DjangoFilterBackend
 from rest_framework import exceptions, pagination
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -49,7 +50,7 @@ class NewestFirst(pagination.CursorPagination):
         return page
 
 
-class StrictFilters(filters.DjangoFilterBackend):
+class StrictFilters(DjangoFilterBackend):
     def get_filterset(self, request: Request, queryset: QuerySet[Any], view: Any) -> Any:
         shape = self.get_filterset_class(view, queryset)
         known = shape.base_filters if shape else {}

@@ -7,6 +7,7 @@ from django.db.models import DecimalField, Model, QuerySet
 from django.db.models.expressions import Combinable
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
+from drf_spectacular.utils import OpenApiParameter
 from rest_framework import routers, serializers, viewsets
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -21,6 +22,9 @@ from missioncontrol.validation import Input, Text
 def actor_of(request: Request) -> Actor:
     assert isinstance(request.auth, Actor)
     return request.auth
+
+
+UNPAGED = [OpenApiParameter(name, exclude=True) for name in PAGING]  # For the schema of a whole list.
 
 
 class Note(Input):
@@ -43,6 +47,9 @@ class Shape(serializers.ModelSerializer):
     def to_internal_value(self, data: Any) -> Any:
         if unknown := [name for name in data if name not in self.fields]:
             raise Invalid(**dict.fromkeys(unknown, "There is no such field."))
+        lists = (name for name in data if isinstance(self.fields[name], serializers.ListField))
+        if bare := [name for name in lists if isinstance(data[name], str)]:
+            raise Invalid(**dict.fromkeys(bare, 'Give a list, such as ["one", "two"].'))
         # Scripts send null for text that they mean to leave out.
         texts = {name for name, field in self.fields.items() if getattr(field, "allow_blank", False)}
         given = {k: "" if v is None and k in texts else v for k, v in data.items()}
@@ -82,8 +89,10 @@ class Resource(viewsets.GenericViewSet):
         """The row that an action has made or changed, as it is now."""
         return Response(self._named(self._values(type(row)._default_manager.all()).get(pk=row.pk)), status)
 
-    def whole_list(self, results: Any) -> Response:
-        """A list that is too short to need paging, in the same envelope."""
+    def whole_list(self, results: Any, *, takes: str = "") -> Response:
+        """A list that is too short to need paging, in the same envelope. `takes` names its one parameter, if any."""
+        if unknown := self.request.query_params.keys() - {takes}:
+            raise Invalid(**dict.fromkeys(unknown, "This list comes whole, and takes no such parameter."))
         return Response({"results": results, "next": None})
 
     def _values(self, rows: QuerySet[Any]) -> QuerySet[Any]:

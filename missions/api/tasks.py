@@ -11,7 +11,7 @@ from rest_framework.response import Response
 from agents.api.control import PENDING, answer_operation
 from missioncontrol.errors import Forbidden
 from missioncontrol.rest.downloads import send_file
-from missioncontrol.rest.resources import Note, Resource, Shape, money
+from missioncontrol.rest.resources import UNPAGED, Note, Resource, Shape, money
 from missioncontrol.validation import Text, parse
 from missions.artifacts import BINDINGS
 from missions.models import Check, Handover, Review, Task
@@ -150,12 +150,12 @@ class Tasks(Resource):
         """The task's work with its history, as a file that `git clone` takes."""
         return send_file(bundle_work(Task.objects.get(pk=pk)), f"task-{pk}.bundle")
 
-    @extend_schema(responses=CheckSerializer(many=True), filters=False)
+    @extend_schema(parameters=UNPAGED, responses=CheckSerializer(many=True), filters=False)
     @action(["GET"], detail=True)
     def checks(self, request: Request, pk: str) -> Response:
         return self.whole_list(CheckSerializer(Task.objects.get(pk=pk).checks.order_by("-pk"), many=True).data)
 
-    @extend_schema(responses=ReviewSerializer(many=True), filters=False)
+    @extend_schema(parameters=UNPAGED, responses=ReviewSerializer(many=True), filters=False)
     @action(["GET"], detail=True)
     def reviews(self, request: Request, pk: str) -> Response:
         return self.whole_list(ReviewSerializer(Task.objects.get(pk=pk).reviews.order_by("-pk"), many=True).data)

@@ -4,7 +4,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agents.models import Agent
-from missioncontrol.rest.resources import Resource, Shape
+from missioncontrol.rest.resources import UNPAGED, Resource, Shape
 from missioncontrol.validation import parse
 from missions.models import Thought
 from missions.planning.cycles import ThinkRequest, think_now
@@ -22,6 +22,7 @@ class Thoughts(Resource):
     filterset_fields = ["status", "agent", "project", "mission"]
 
     @extend_schema(
+        parameters=UNPAGED,
         request=inline_serializer("ThinkAbout", {"project": serializers.IntegerField(required=False)}),
         responses=ThoughtSerializer(many=True),
         filters=False,

@@ -223,3 +223,11 @@ def test_null_gives_a_new_row_its_default_but_does_not_reset_an_old_one(api):
 
 def test_a_missing_row_is_named_in_words(api):
     assert api.send("get", "/api/recovery-cases/7").json()["detail"] == "There is no recovery case with that id."
+
+
+def test_a_parameter_that_would_be_ignored_and_a_bare_word_for_a_list_are_refused(api, repository):
+    task = make_task(project := make_project(repository))
+
+    assert "limit" in api.client.get(f"/api/tasks/{task.pk}/checks?limit=1").json()["fields"]
+    assert "unattached" in api.client.get("/api/memories?unattached=perhaps").json()["fields"]
+    assert "Give a list" in api.send("patch", f"/api/projects/{project.pk}", copy_files=".env").json()["detail"]
