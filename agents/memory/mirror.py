@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from unicodedata import normalize
 
 from agents.memory.folder import Folder, Listing, digest_of
 from agents.memory.markdown import compose_text, read_text, redact_text
@@ -143,6 +144,8 @@ class Mirror:
     def _fill(self, memory: Memory, file: File) -> Memory:
         memory.path = file.path
         read_text(memory, file.text)
+        # Some systems save accents apart from their letters, where no search would find them.
+        memory.title, memory.body = (normalize("NFC", text) for text in (memory.title, memory.body))
         memory.agent_id = self._agents.get(memory.agent_name.lower())
         memory.project_id = self._projects.get(memory.project_name.lower())
         memory.digest, memory.stamp, memory.pending = file.digest, file.stamp, False

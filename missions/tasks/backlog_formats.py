@@ -18,6 +18,7 @@ from missioncontrol.validation import Text, Title, parse
 LISTS = ("bullet_list", "ordered_list")
 BOX = re.compile(r"\[\s*([xX✓✔-]?)\s*\](?![(\[])\s*")
 COLOURS = re.compile(r"\x1b\[[\d;]*m")
+NEW_SENTENCE = re.compile(r"\A.{1,60}\n(?=[A-Z])")  # A line that short was not wrapped for want of room.
 FRONT_MATTER = re.compile(r"\A---\n\w[\w -]*:.*?\n---\n", re.DOTALL)
 FINISHED_SECTION = re.compile(r"\W*(done|completed?|finished|shipped|archived?|won['’]t do)\W*", re.IGNORECASE)  # noqa: RUF001
 SHORT_TITLE = 120
@@ -115,15 +116,19 @@ def _read_list(node: SyntaxTreeNode, lines: list[str], section: str, *, boxes_on
 def _item_of_entry(entry: SyntaxTreeNode, lines: list[str], title: str, section: str, done: bool) -> Item:
     first = entry.children[0]
     assert entry.map and first.map
+    identity, remark = title, ""
+    if found := NEW_SENTENCE.search(_text_of(first)):
+        remark = " ".join(_text_of(first)[found.end() :].split())
+        title = title.removesuffix(remark).rstrip() or title
     too_long = len(title) > limits.TITLE
     loses_something = too_long or any(node.type in ("link", "image") for node in first.walk())
     parts = [
-        BOX.sub("", first.children[0].content, count=1) if loses_something else "",
+        BOX.sub("", first.children[0].content, count=1) if loses_something else remark,
         textwrap.dedent("\n".join(lines[first.map[1] : entry.map[1]])).strip("\n"),
         f"Listed under “{section}”." if section else "",
     ]
     shown = f"{title[:SHORT_TITLE].rstrip()}…" if too_long else title
-    return Item(title, shown, "\n\n".join(filter(str.strip, parts)), section=section, done=done)
+    return Item(identity, shown, "\n\n".join(filter(str.strip, parts)), section=section, done=done)
 
 
 def _tell_apart(items: list[Item]) -> list[Item]:
@@ -169,4 +174,4 @@ def _text_of(node: SyntaxTreeNode) -> str:
             return f"__{inner}__"
         case "em" if node.markup == "*" and not inner[0].isalnum():  # Two globs, as in *.py and *.js.
             return f"*{inner}*"
-    return " " if node.type.endswith("break") else inner
+    return "\n" if node.type.endswith("break") else inner

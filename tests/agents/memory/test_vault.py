@@ -418,3 +418,10 @@ def test_any_note_has_a_safe_name_and_reads_back_as_written(title, name, body):
 
     assert (read.title, read.agent_name, read.body) == (title, name, body.strip())
     assert len(stem.encode()) < 200 and stem[0] != "." and stem != "CON" and not set(stem) & set('/\\:*?"<>|\n')
+
+
+def test_a_note_with_decomposed_accents_is_found_by_its_words(api, vault):
+    (vault / "Menu.md").write_text("The cafe\N{COMBINING ACUTE ACCENT} opens at nine.")
+    sync_vault()
+
+    assert [note["title"] for note in api.get("/api/memories", q="café")["results"]] == ["Menu"]

@@ -131,3 +131,9 @@ def test_what_is_no_backlog_is_refused_with_the_cause(text, cause):
 
 def test_a_list_pasted_from_a_web_page_or_a_terminal_reads_the_same():
     assert read_backlog("\x1b[1m-\xa0[\xa0]\xa0Fix it\x1b[0m \n  - soon ") == read_backlog("- [ ] Fix it\n  - soon")
+
+
+def test_a_second_line_that_begins_a_sentence_describes_its_item():
+    (item,) = read_backlog("- [ ] Stream the **invoice** export\n  It runs out of memory\n  on large accounts.")
+
+    assert (item.title, item.description) == ("Stream the invoice export", "It runs out of memory on large accounts.")
