@@ -172,7 +172,7 @@ class _Importer:
         if isinstance(column, models.BooleanField):
             return pydantic.TypeAdapter(bool).validate_python(text)
         if (choices := dict(column.choices or ())) and text.lower() not in choices:
-            raise ValidationError(f"Give one of {', '.join(choices)}, not {text}.")
+            raise ValidationError(f"Give one of {', '.join(choices)}, not {text.rstrip('.')}.")
         return column.to_python(text.lower() if choices else text)
 
     def _find(self, model: Any, name: Any) -> Any:

@@ -49,6 +49,11 @@ class AgentForm(RowForm):
             "think_interval_minutes": "In a think cycle it looks over its projects and proposes work. Blank for never.",
         }
 
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        manager: Any = self.fields["reports_to"]
+        manager.queryset = manager.queryset.exclude(pk=self.instance.pk)
+
 
 @page
 def agent(request: HttpRequest, pk: int) -> HttpResponse:

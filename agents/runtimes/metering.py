@@ -23,8 +23,12 @@ MAX_OUTPUT = 16_000
 class MeteredModel:
     def __init__(self, context: Context) -> None:
         run = context.run
-        if run.provider is None or not run.model:
+        if run.provider is None:
             raise ModelError(f"{run.agent} needs a provider and the name of a model.", "configuration")
+        if not run.model:
+            raise ModelError(
+                f"{run.agent} needs the name of a model, as {run.provider} has no default.", "configuration"
+            )
         self._context = context
         self._endpoint = run.provider.endpoint
         self.rates = llm.rates_for(run.provider.kind, run.model, run.provider.prices)

@@ -66,6 +66,8 @@ class Structure(forms.CharField):
             structure = load_yaml(super().clean(value), case_matters=True) or self.empty
         except yaml.YAMLError as error:
             raise forms.ValidationError(str(error)) from None
+        if isinstance(structure, str) and isinstance(self.empty, list):
+            return structure.replace(",", " ").split()
         if not isinstance(structure, type(self.empty)):
             wanted = "`- ` before each entry" if isinstance(self.empty, list) else "`name: value` on each line"
             raise forms.ValidationError(f"Write {wanted}.")

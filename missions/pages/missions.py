@@ -1,3 +1,5 @@
+import re
+
 from django import forms
 from django.db.models import Count, F, OuterRef, Subquery
 from django.http import HttpRequest, HttpResponse
@@ -21,6 +23,7 @@ from missions.planning.undoing import REVERTIBLE, revert_mission
 from notifications.models import Event
 
 Status = Mission.Status
+LIST_MARK = re.compile(r"^(\d{1,3}[.)]|[-*•])\s+")
 GROUPS = {"proposed": [Status.PROPOSED], "under_way": Mission.UNDER_WAY, "failed": [Status.FAILED]}
 GROUPS["ended"] = Mission.ENDED
 _STEPS = Step.objects.filter(mission=OuterRef("pk")).order_by().values("mission").annotate(count=Count("*"))
@@ -101,7 +104,7 @@ def new(request: HttpRequest) -> HttpResponse:
 def create(request: HttpRequest) -> Go:
     given = valid(NewForm(request.POST))
     depends_on: list[int] | None = [] if given.pop("together") else None
-    given["steps"] = [{"title": title, "depends_on": depends_on} for title in given["steps"]]
+    given["steps"] = [{"title": LIST_MARK.sub("", line), "depends_on": depends_on} for line in given["steps"]]
     mission = propose_mission(parse(NewMission, given), by=OPERATOR)
     return Go(reverse("mission", args=[mission.pk]), f"Added mission {mission.pk}.")
 

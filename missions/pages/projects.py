@@ -43,7 +43,7 @@ class ProjectForm(RowForm):
         labels = {"repo": "Path or URL", "setup_command": "Set-up command", "review": "Reviewed by"}
         help_texts = {
             "repo": "A folder on this machine, or anything that git can clone.",
-            "services": "Throwaway servers for each run and check. One a line, as `- postgresql` or `- redis`.",
+            "services": "Throwaway servers for runs and checks: `postgresql`, `redis`, or a YAML list with others.",
         }
 
 

@@ -11,6 +11,7 @@ from missioncontrol.actor import OPERATOR
 from missioncontrol.errors import Invalid
 from missioncontrol.pages.doors import Go, action, page, valid
 from missioncontrol.pages.forms import Editing, Structure, choose_by_name, label_of
+from missioncontrol.validation import PLAIN_CAUSES
 from missions.models import Routine
 from missions.planning.routines import list_repeatable, run_routine, save_routine
 from missions.planning.schedule import next_due
@@ -65,8 +66,22 @@ def save(request: HttpRequest, pk: int | None = None) -> Go:
     try:
         routine = save_routine(pk, changes, by=OPERATOR)
     except Invalid as error:
-        raise Invalid(**{name.removeprefix("arguments."): cause for name, cause in error.fields.items()}) from None
+        raise _place_causes(error) from None
     return Go(reverse("routines"), f"Saved {routine.name}.")
+
+
+def _place_causes(error: Invalid) -> Invalid:
+    """Beside the field that holds each argument."""
+    placed: dict[str, str] = {}
+    for path, cause in error.fields.items():
+        name = path.removeprefix("arguments.")
+        if name in COMMON_ARGUMENTS and cause.startswith(PLAIN_CAUSES["extra_forbidden"]):
+            placed[name] = "Leave this empty, as what the routine does has no use for it."
+        elif name in COMMON_ARGUMENTS or name == path:
+            placed[name] = cause
+        else:
+            placed[path] = cause
+    return Invalid(**placed)
 
 
 @action

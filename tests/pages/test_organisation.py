@@ -116,6 +116,13 @@ def test_prices_are_typed_as_yaml_or_json(submit, workers, model_server, typed):
     assert Provider.objects.get().prices == {"qwen3:8b": {"input": "0.5", "output": "2"}}
 
 
+@pytest.mark.parametrize("typed", ["postgresql\r\nredis", "postgresql, redis", "- postgresql\n- redis"])
+def test_services_are_typed_as_plain_names_or_as_a_list(submit, project, typed):
+    submit(f"/projects/{project.pk}/edit", f"/projects/{project.pk}/save", services=typed)
+
+    assert fresh(project).services == ["postgresql", "redis"]
+
+
 def test_every_policy_has_a_form_that_stores_only_what_was_changed(dashboard, submit):
     for name in POLICIES.keys() - {"permissions"}:
         page = f"/settings/policies/{name}"
@@ -196,7 +203,7 @@ def test_a_team_file_is_previewed_before_it_is_imported(dashboard, workers):
 
 
 def test_a_mission_is_added_with_its_steps_and_cancelled(dashboard, submit, project):
-    submit("/missions/new", "/missions/create", title="Tidy", steps="Sweep\n\nMop", together="on")
+    submit("/missions/new", "/missions/create", title="Tidy", steps="1. Sweep\n\n- Mop", together="on")
     mission = Mission.objects.get()
     assert [(step.task.title, step.depends_on) for step in mission.steps.all()] == [("Sweep", []), ("Mop", [])]
     dashboard.post(f"/missions/{mission.pk}/cancel")

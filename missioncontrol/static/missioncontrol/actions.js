@@ -5,7 +5,9 @@ import { refresh } from "./live.js";
 const scopeOf = (element) => element.closest("form") ?? element;
 
 function make(tag, className, text) {
-  const element = Object.assign(document.createElement(tag), { className, textContent: text });
+  const element = Object.assign(document.createElement(tag), { className });
+  const asCode = (textContent) => Object.assign(document.createElement("code"), { textContent });
+  element.append(...text.split(/`([^`\n]+)`/).map((piece, index) => (index % 2 ? asCode(piece) : piece)));
   element.dataset.added = "";
   return element;
 }
@@ -25,11 +27,12 @@ function showRefusal(scope, { detail, fields = {} }) {
   if (!scope.isConnected || !scope.matches("form")) return toast(detail, "bad");
   const general = Object.keys(fields).length ? [] : [detail];
   for (const [name, cause] of Object.entries(fields)) {
-    const field = scope.querySelector(`[name="${CSS.escape(name.split(".")[0])}"]:not([type=hidden])`);
+    const [, own, inner] = name.match(/^([^.]*)\.?(.*)$/s);
+    const field = scope.querySelector(`[name="${CSS.escape(own)}"]:not([type=hidden])`);
     if (field) {
       field.setAttribute("aria-invalid", "true");
       field.closest("details")?.setAttribute("open", "");
-      (field.closest(".field") ?? field.parentNode).append(Object.assign(make("p", "field-error", cause), { role: "alert" }));
+      (field.closest(".field") ?? field.parentNode).append(Object.assign(make("p", "field-error", /\D/.test(inner) ? `${inner}: ${cause}` : cause), { role: "alert" }));
     } else general.push(name === "__all__" ? cause : `${name}: ${cause}`);
   }
   if (general.length) {

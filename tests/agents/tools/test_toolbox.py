@@ -63,7 +63,7 @@ def test_the_built_in_tools_take_little_of_a_request(tmp_path):
         ("bash", "{}", "The tools are: echo, submit."),
         ("submit", '{"title": "a', "Invalid JSON"),
         ("submit", '{"title": "\ud800"}', "Not executed"),
-        ("submit", "", "title: This is required"),
+        ("submit", "", "title: Field required"),
         ("submit", "[]", "should be an object"),
         ("submit", '{"title": "no"}', "Not that one."),
     ],
