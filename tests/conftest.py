@@ -18,6 +18,7 @@ from tests.environment import clean_environment
 pytest_plugins = ["tests.fixtures", "tests.fakes.fixtures"]
 
 TABLES_FILLED_BY_MIGRATE = {"django_migrations", "django_content_type", "auth_permission"}
+SLOW_FOLDERS = ("tests/system/", "tests/browser/")
 
 
 def isolate_django():
@@ -69,3 +70,8 @@ def _django_db_helper(django_db_setup, django_db_blocker):
         shutil.rmtree(settings.HOME.vault)  # Or its notes would come back.
         yield
         connection.close()
+
+
+def pytest_collection_modifyitems(items):
+    """The slow folders go first, so that no process is left with a long test when the others have finished."""
+    items.sort(key=lambda item: not item.nodeid.startswith(SLOW_FOLDERS))
