@@ -19,6 +19,9 @@ from missions.git.worktree import Worktree
 Pool = Literal["work", "merge"]
 NAME = re.compile(r"(work|merge)-[1-9]\d*")
 
+# The slots that this process has, by clone and name. With a hundred of them, trying each lock in turn adds up.
+_held: set[tuple[Path, str]] = set()
+
 
 @dataclass(frozen=True)
 class Snapshot:
@@ -43,6 +46,7 @@ class Slot:
         self.git_dir, self.excludes = self._worktree.admin, self._worktree.excludes
         self._setup = SetupState(self._worktree, strict=name.startswith("merge"))
         make_folder(self.home)
+        _held.add((store.folder, name))
 
     def __enter__(self) -> Self:
         return self
@@ -52,6 +56,7 @@ class Slot:
 
     def close(self) -> None:
         if self.lock_fd >= 0:
+            _held.discard((self._store.folder, self.name))
             os.close(self.lock_fd)
             self.lock_fd = -1
 
@@ -127,7 +132,8 @@ def take(store: Store, source: Source, name: str) -> Slot | None:
 def take_free(store: Store, source: Source, pool: Pool, prefer: str, unavailable: Collection[str]) -> Slot:
     warm = sorted(_list_names(store, pool), key=lambda name: name != prefer)
     names = itertools.chain(warm, (f"{pool}-{number}" for number in itertools.count(1)))
-    return next(slot for name in names if name not in unavailable and (slot := take(store, source, name)))
+    free = (name for name in names if name not in unavailable and (store.folder, name) not in _held)
+    return next(slot for name in free if (slot := take(store, source, name)))
 
 
 def trim(store: Store, source: Source, keep: int, unavailable: Collection[str]) -> None:
