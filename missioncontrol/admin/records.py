@@ -116,20 +116,20 @@ class Latest(admin.TabularInline):
         return super().get_queryset(request).select_related(*shown) if shown else super().get_queryset(request)
 
 
-def for_each(label: str) -> Callable[[Callable[[Any, Any, str], object]], Any]:
-    """Make an action of `method(self, row, note)`. A refusal becomes a message, and the other rows go ahead.
+def for_each(label: str, *posted: str) -> Callable[[Callable[..., object]], Any]:
+    """Make an action of `method(self, row, note, *posted)`. A refusal becomes a message, and the other rows go ahead.
 
     The method may return a sentence to show in place of the usual one.
     """
 
-    def make_action(method: Callable[[Any, Any, str], object]) -> Any:
+    def make_action(method: Callable[..., object]) -> Any:
         @admin.action(description=label)
         @wraps(method)
         def act(self: Records, request: HttpRequest, rows: QuerySet[Any]) -> None:
             said = []
             for row in rows:
                 try:
-                    result = method(self, row, request.POST.get("note", ""))
+                    result = method(self, row, *(request.POST.get(name, "") for name in ("note", *posted)))
                     said.append((messages.SUCCESS, result or f"{label}: done for {row}."))
                 except Declined as refusal:
                     said.append((messages.ERROR, str(refusal)))

@@ -85,13 +85,13 @@ class Tasks(Editable):
         else:
             obj.pk = create_task(parse(NewTask, form.read_arguments(WHEN_NEW)), by=OPERATOR).pk
 
-    @for_each("Approve")
-    def approve(self, task: Task, note: str) -> None:
-        decisions.approve_task(task.pk, note=note, by=OPERATOR)
+    @for_each("Approve", "commit")
+    def approve(self, task: Task, note: str, commit: str) -> None:
+        decisions.approve_task(task.pk, note=note, commit=commit, by=OPERATOR)
 
-    @for_each("Reject")
-    def reject(self, task: Task, note: str) -> None:
-        decisions.reject_task(task.pk, note=note, by=OPERATOR)
+    @for_each("Reject", "commit")
+    def reject(self, task: Task, note: str, commit: str) -> None:
+        decisions.reject_task(task.pk, note=note, commit=commit, by=OPERATOR)
 
     @for_each("Retry")
     def retry(self, task: Task, note: str) -> None:

@@ -187,3 +187,16 @@ def test_a_mission_is_reverted(browser, api, workers, repository):
     workers.drain()
 
     assert repository.log()[:2] == ["Revert “Touch it”", "Touch it"]
+
+
+@pytest.mark.parametrize("verdict", ["approve", "reject"])
+def test_a_verdict_from_a_tasks_page_is_for_the_commit_that_it_showed(browser, repository, verdict):
+    task = make_task(make_project(repository, review="human"))
+    Task.objects.update(status="in_review", work_commit="a" * 40, checked_commit="a" * 40)
+    shown = Page(browser.get(url_of(Task, task.pk, "change"))).values["commit"]
+    Task.objects.update(work_commit="b" * 40, checked_commit="b" * 40)
+
+    (said,) = act(browser, verdict, task, commit=shown)
+
+    assert "has changed since you saw it" in said
+    assert (fresh(task).status, task.reviews.count()) == ("in_review", 0)
