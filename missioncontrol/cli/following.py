@@ -159,4 +159,5 @@ def describe_check(check: Row) -> str:
     name = "Set-up" if check["is_setup"] else "Check"
     place = " in the merge queue" if check["stage"] == "merge" else ""
     result = "passed" if check["passed"] else "failed"
-    return f"{name} `{shorten(check['command'], 80)}` {result}{place} ({check['seconds']:.1f} s)."
+    command = shorten("; ".join(check["command"].strip().splitlines()), 80)
+    return f"{name} `{command}` {result}{place} ({check['seconds']:.1f} s)."

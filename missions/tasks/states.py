@@ -100,7 +100,8 @@ def send_back(task: Task, cause: str, feedback: str = "", *, back_off: bool = Fa
     task.failures += 1
     task.feedback, task.approved_commit = feedback or cause, ""
     if task.failures >= ExecutionLimits.current().max_attempts:
-        close(task, Status.FAILED, why=f"It failed {task.failures} times. Last: {cause}")
+        why = f"It failed {task.failures} times. Last: {cause}" if task.failures > 1 else cause
+        close(task, Status.FAILED, why=why)
         tell(Kind.TASK_PERMANENTLY_FAILED, task, f"has failed for good. {cause}")
         return
     tell(Kind.TASK_FAILED, task, f"goes back to its author. {cause}")
