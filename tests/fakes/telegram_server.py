@@ -137,6 +137,10 @@ class FakeTelegram:
         assert result, f"Still not so. The bot has said: {[message.text for message in self.messages]}"
         return result
 
+    def refusals_besides_repeats(self):
+        """A bot that is killed between an edit and recording it has to make that edit again."""
+        return [refusal for refusal in self.refusals if "message is not modified" not in refusal]
+
     def wait_until_confirmed(self):
         self.wait(lambda: not self._updates)
 

@@ -46,4 +46,5 @@ def test_a_token_in_settings_starts_a_bot_that_survives_kills_and_lands_a_commit
         instance.cli("telegram", "off")
         instance.wait_for(lambda: "bot" not in instance.pids())
         logs = "".join(log.read_text() for log in instance.home.logs.iterdir())
-        assert TOKEN.partition(":")[2] not in logs and not telegram.refusals
+        assert TOKEN.partition(":")[2] not in logs
+        assert not telegram.refusals_besides_repeats()

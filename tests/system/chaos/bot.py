@@ -57,7 +57,7 @@ class Bot:
         cards = Counter(message.text.partition("\n")[0] for message in self._cards())
         doubted = {text.partition("\n")[0] for (text,) in query("SELECT text FROM ceo_telegrammessage WHERE doubted")}
         assert all(count <= 1 + (card in doubted) for card, count in cards.items()), f"Sent again: {cards}"
-        assert not self.telegram.refusals
+        assert not self.telegram.refusals_besides_repeats()
 
     def _cards(self):
         return [message for message in self.telegram.messages if "is proposed: Idea number" in message.text]
