@@ -91,7 +91,8 @@ class Resource(viewsets.GenericViewSet):
 
     def whole_list(self, results: Any, *, takes: str = "") -> Response:
         """A list that is too short to need paging, in the same envelope. `takes` names its one parameter, if any."""
-        if unknown := self.request.query_params.keys() - {takes}:
+        # Not for an action, which has had its effect by now.
+        if self.request.method == "GET" and (unknown := self.request.query_params.keys() - {takes}):
             raise Invalid(**dict.fromkeys(unknown, "This list comes whole, and takes no such parameter."))
         return Response({"results": results, "next": None})
 

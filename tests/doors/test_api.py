@@ -231,3 +231,9 @@ def test_a_parameter_that_would_be_ignored_and_a_bare_word_for_a_list_are_refuse
     assert "limit" in api.client.get(f"/api/tasks/{task.pk}/checks?limit=1").json()["fields"]
     assert "unattached" in api.client.get("/api/memories?unattached=perhaps").json()["fields"]
     assert "Give a list" in api.send("patch", f"/api/projects/{project.pk}", copy_files=".env").json()["detail"]
+
+
+def test_an_action_that_has_had_its_effect_is_not_refused_for_its_query(api, workers, repository):
+    agent = make_agent(make_project(repository))
+
+    assert api.send("post", f"/api/agents/{agent.pk}/think?limit=1").status_code < 300
