@@ -43,11 +43,15 @@ class Policy(Input):
     @classmethod
     def lock(cls) -> Self:
         """The current values, which nobody else changes until this transaction ends."""
-        lock_until_commit(f"policy:{cls.name}")
+        _lock(cls.name)
         return cls.current()
 
     def apply(self) -> None:
         """Bring rows that depend on these values into line, in the transaction that changes them."""
+
+
+def _lock(name: str) -> None:
+    lock_until_commit(f"policy:{name}")
 
 
 PolicyT = TypeVar("PolicyT", bound=Policy)
@@ -57,7 +61,7 @@ PolicyT = TypeVar("PolicyT", bound=Policy)
 def change_policy(shape: type[PolicyT], changes: dict[str, Any], *, by: Actor) -> PolicyT:
     if by.is_agent:
         raise Forbidden("Only the operator changes policies.")
-    shape.lock()
+    _lock(shape.name)
     row, _ = models.Policy.objects.get_or_create(name=shape.name)
     policy = parse(shape, row.values | changes)
     row.values = policy.model_dump(mode="json", exclude_unset=True)

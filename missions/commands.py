@@ -15,6 +15,6 @@ LENIENT = re.compile(r"(?!(?:if|elif|while|until)\b)(?!.*\|\|)(?:!\s|.*&&)")
 def require_strict(field: str, command: str) -> None:
     bare = CONTINUATION.sub(" ", QUOTED.sub(lambda found: " " if found[0] == "\\\n" else "", command))
     steps = [step.strip() for step in re.split(r"[\n;]", CLOSING.sub("", bare)) if step.strip()]
-    for step in filter(LENIENT.match, steps[:-1]):
+    if step := next(filter(LENIENT.match, steps[:-1]), ""):
         advice = "Give each command a line of its own, or end that one with `|| exit 1`."
         raise Invalid(**{field: f"The shell would go on after a failure in `{step[:80]}`. {advice}"})

@@ -13,7 +13,7 @@ from websockets.exceptions import WebSocketException
 from websockets.sync.client import ClientConnection
 from websockets.sync.client import connect as open_socket
 
-from missioncontrol.cli.client import Client, Failed, Unreachable, connect
+from missioncontrol.cli.client import Client, Failed, Unreachable, connect, pick_by_name
 from missioncontrol.cli.output import Json, Row, report, say, shorten
 
 PROMPT = "> "
@@ -32,7 +32,7 @@ def chat(
 ) -> None:
     """Talk to an agent. Ctrl-C stops a reply, and Ctrl-D leaves. Without a terminal, the input is one message."""
     api = connect()
-    if task is not None and agent and message is None and not _is_agent(api, agent):
+    if task is not None and agent and message is None and not pick_by_name(api.rows("agents"), agent):
         agent, message = None, agent
     if isinstance(sys.stdin, io.TextIOWrapper):
         sys.stdin.reconfigure(errors="replace")  # One stray byte in a pasted log is no reason to refuse it.
@@ -46,10 +46,6 @@ def chat(
         raise typer.Exit(0 if exchange(message) else 1)
     say(f"{conversation['title']} (conversation {conversation['id']}). Ctrl-D leaves.", dim=True, err=True)
     _talk(exchange)
-
-
-def _is_agent(api: Client, name: str) -> bool:
-    return any(name.lower() in (known.lower(), str(pk)) for pk, known in api.names("agents").items())
 
 
 def _open(api: Client, name: str | None, project: str | None, task: int | None, go_on: bool) -> Row:

@@ -59,10 +59,8 @@ class Client:
 
     def find(self, path: str, name: str) -> Row:
         """The project, agent or provider with this name in any letter case, or else with this id."""
-        rows = self.rows(path)
-        named = [row for row in rows if row["name"].lower() == name.lower()]
-        if found := named or [row for row in rows if str(row["id"]) == name]:
-            return found[0]
+        if found := pick_by_name(rows := self.rows(path), name):
+            return found
         known = ", ".join(sorted(row["name"] for row in rows)) or "none yet"
         raise Failed(f"There is no {path.removesuffix('s')} called {name}. There are: {known}.")
 
@@ -129,6 +127,11 @@ def connect() -> Client:
     if os.environ.get("MISSIONCONTROL_URL"):
         raise Failed(f"{url} is not this data home's instance. Set MISSIONCONTROL_TOKEN to one of its tokens.")
     raise Unreachable(f"Mission Control is not running in {home.path}. Start it with `missioncontrol up`.")
+
+
+def pick_by_name(rows: list[Row], name: str) -> Row | None:
+    named = [row for row in rows if row["name"].lower() == name.lower()]
+    return next(iter(named or [row for row in rows if str(row["id"]) == name]), None)
 
 
 def given(**values: Any) -> Row:
